@@ -1,0 +1,224 @@
+//! The structured IR: typed SSA for one work item, with every call inlined.
+//!
+//! # Control
+//!
+//! A [`Region`] is a list of instructions and an [`Exit`]. `If`, `Block` and `Loop` instructions own regions and carry
+//! a [`Label`]. Control leaves such a construct only by an exit: `Break` to its label gives its results, `Continue`
+//! starts a loop's next round, and both may cross any number of inner constructs. A value may be used after its
+//! definition, in the same region or in regions inside it. Constants stand in no region and may be used anywhere.
+//!
+//! # Memory
+//!
+//! There are no pointers. Each access names a [`Memory`] and a byte offset, so its address space is known, and accesses
+//! to different memories never overlap unless both are read-only. An access that runs is in bounds, because an `Assert`
+//! or a branch guards it, so it may not move above either. Items may race on a writable buffer: a load then gives some
+//! value, the same at each of its uses.
+//!
+//! # Numbers
+//!
+//! Integers have no sign; operations do. Every operation gives a defined value for all operands, with one exception:
+//! integer division may not run with a zero divisor, nor signed division on `MIN` and -1. Floats are IEEE 754, rounded
+//! to nearest even with subnormals, unless the kernel's [`FloatMode`] is `Fast`.
+
+mod builder;
+mod fold;
+mod ops;
+mod types;
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+use smallvec::SmallVec;
+
+pub use builder::Builder;
+pub use ops::{Binary, Cast, Compare, Unary};
+pub use types::{Scalar, Type};
+
+macro_rules! handles {
+    ($($(#[$doc:meta])* $name:ident $prefix:literal)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $name(u32);
+        entity_impl!($name, $prefix);
+    )*};
+}
+handles! {
+    /// An SSA value.
+    Value "v"
+    /// A list of instructions and its exit.
+    Region "region"
+    /// Names an `If`, `Block` or `Loop`, for the exits that aim at it.
+    Label "label"
+    /// Something to load from or store to.
+    Memory "memory"
+    /// A panic or print in the source: an index into [`Program::messages`](crate::Program::messages).
+    Site "site"
+}
+
+/// A short list of values.
+pub type Values = SmallVec<[Value; 4]>;
+
+/// All that generated code depends on. It holds no names or source positions.
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    /// How many dimensions the range has: 1 to 3.
+    pub dimensions: u8,
+    /// How strictly floats are computed.
+    pub float_mode: FloatMode,
+    /// The size of [`Space::Arguments`] in bytes.
+    pub arguments_size: u32,
+    /// The memories.
+    pub memories: PrimaryMap<Memory, MemoryData>,
+    /// The values. Some may be unused.
+    pub values: PrimaryMap<Value, ValueData>,
+    /// The regions. Some may be unused.
+    pub regions: PrimaryMap<Region, RegionData>,
+    /// The outermost region.
+    pub body: Region,
+}
+
+/// What a back end may do with floats.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FloatMode {
+    /// Exactly the operations written. Lowering has already chosen the fused multiply-adds of `fp = contract`.
+    Exact,
+    /// It may contract, reassociate, approximate and flush subnormals. NaN and infinity still give some value.
+    Fast,
+}
+
+/// A value's type, and its bits if it is a constant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ValueData {
+    /// The type.
+    pub ty: Type,
+    /// The bits of each lane, zero-extended.
+    pub constant: Option<u128>,
+}
+
+/// A memory's place and alignment.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct MemoryData {
+    /// Where it lives.
+    pub space: Space,
+    /// Its start is a multiple of this many bytes.
+    pub align: u32,
+}
+
+/// Where a memory lives.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Space {
+    /// The launch's arguments, read-only. Each stands in order at the next multiple of its alignment: a value as rustc
+    /// lays it out, and a buffer as two `u64`, its address and its length in elements.
+    Arguments,
+    /// A buffer, shared by all items.
+    Buffer {
+        /// Where its address stands in the arguments.
+        address_at: u32,
+        /// Whether the kernel has it by `&mut`. Otherwise nothing writes it during the launch.
+        writable: bool,
+    },
+    /// A read-only table.
+    Constant(Vec<u8>),
+    /// An array of each item's own, at first of unspecified values. Every access is to one whole element.
+    Private {
+        /// The element's type, which is not `Bool`.
+        element: Scalar,
+        /// The number of elements.
+        count: u32,
+    },
+}
+
+/// The contents of a [`Region`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct RegionData {
+    /// For a loop's body, the values that each round receives.
+    pub parameters: Values,
+    /// What runs, in order.
+    pub instructions: Vec<Instruction>,
+    /// Where control goes afterwards.
+    pub exit: Exit,
+}
+
+/// An operation and the values that it defines.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Instruction {
+    /// What it does.
+    pub op: Op,
+    /// What it defines.
+    pub results: Values,
+}
+
+/// What an instruction does.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "each variant's text covers its fields")]
+pub enum Op {
+    /// The item's `I64` position in a dimension. The last dimension is the fastest.
+    GlobalId(u8),
+    /// Whether the target has the `Approximate…` operations, as a `Bool`. A back end first makes it a constant.
+    HasApproximations,
+    /// An operation on one value, giving the same type.
+    Unary(Unary, Value),
+    /// An operation on two values of one type.
+    Binary(Binary, Value, Value),
+    /// A comparison of two values of one type, giving `Bool`.
+    Compare(Compare, Value, Value),
+    /// A conversion to the result's type.
+    Cast(Cast, Value),
+    /// `a * b + c` on floats, rounded once.
+    MulAdd(Value, Value, Value),
+    /// The second value where the first is true, else the third.
+    Select(Value, Value, Value),
+    /// Reads the result's type, which is not `Bool`, at an `I64` byte offset that is a multiple of the type's size.
+    Load { memory: Memory, offset: Value },
+    /// Writes a value, under the rules of `Load`.
+    Store { memory: Memory, offset: Value, value: Value },
+    /// Panics unless the condition holds.
+    Assert { condition: Value, report: Report },
+    /// Sends text to the host's output.
+    Print(Report),
+    /// Runs one of two regions.
+    If { label: Label, condition: Value, then: Region, otherwise: Region },
+    /// Runs a region that exits may leave early.
+    Block { label: Label, body: Region },
+    /// Runs a region with `initial` as its parameters, and again at each `Continue`. It need not end.
+    Loop { label: Label, initial: Values, body: Region },
+}
+
+/// How a region ends.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Exit {
+    /// Leaves the enclosing construct of this label, with these results.
+    Break(Label, Values),
+    /// Starts the next round of the enclosing loop of this label, with these parameters.
+    Continue(Label, Values),
+    /// The item is done.
+    Return,
+    /// The launch fails. Other items may stop anywhere or never start.
+    Panic(Report),
+    /// Control never gets here.
+    Unreachable,
+}
+
+/// What a panic or print hands to the host.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Report {
+    /// Which message it is.
+    pub site: Site,
+    /// The message's arguments, all `I64`.
+    pub words: Values,
+}
+
+impl Kernel {
+    /// The type of a value.
+    pub fn type_of(&self, value: Value) -> Type {
+        self.values[value].ty
+    }
+
+    /// The bits of a value, if it is a constant.
+    pub fn constant(&self, value: Value) -> Option<u128> {
+        self.values[value].constant
+    }
+
+    /// Whether any item could print.
+    pub fn prints(&self) -> bool {
+        self.regions.values().flat_map(|region| &region.instructions).any(|it| matches!(it.op, Op::Print(_)))
+    }
+}

@@ -1,0 +1,8 @@
+//! Falx's compiler: typed syntax to structured IR to LLVM IR.
+
+pub mod ir;
+mod plain;
+mod program;
+
+pub use plain::Plain;
+pub use program::{Location, LowerError, MAX_PANIC_WORDS, Message, Program};

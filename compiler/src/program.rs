@@ -1,0 +1,58 @@
+//! A lowered kernel, with what only the host needs to know about it.
+
+use std::fmt;
+
+use cranelift_entity::PrimaryMap;
+
+use crate::ir;
+
+/// The most 64-bit words that the arguments of one panic may take.
+pub const MAX_PANIC_WORDS: usize = 58;
+
+/// A kernel in IR, and the names and texts that stay out of the IR so that they do not change its cache key.
+pub struct Program {
+    /// The kernel function's name.
+    pub name: String,
+    /// The code.
+    pub kernel: ir::Kernel,
+    /// What each panic and print in the code says.
+    pub messages: PrimaryMap<ir::Site, Message>,
+}
+
+/// The text of a panic or a print.
+pub struct Message {
+    /// Where it stands in the user's source.
+    pub location: Location,
+    /// Formats the words of an [`ir::Report`]. A print's text includes its line end.
+    #[expect(clippy::type_complexity)]
+    pub render: Box<dyn Fn(&[u64]) -> String + Send + Sync>,
+}
+
+/// A place in a source file.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Location {
+    /// The path, as `file!()` gives it.
+    pub file: String,
+    /// The line, counted from 1.
+    pub line: u32,
+    /// The column, counted from 1.
+    pub column: u32,
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}:{}", self.file, self.line, self.column)
+    }
+}
+
+/// A kernel does something that no device can, and that rustc could not refuse.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("kernel `{kernel}` cannot be compiled: {location}: {reason}")]
+pub struct LowerError {
+    /// The kernel function's name.
+    pub kernel: String,
+    /// The construct to blame.
+    pub location: Location,
+    /// What is wrong, and what to do.
+    pub reason: String,
+}

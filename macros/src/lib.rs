@@ -1,0 +1,1 @@
+//! Falx's procedural macros.

@@ -1,0 +1,1 @@
+//! Falx's devices, queues, buffers and events.

@@ -1,0 +1,1 @@
+//! Single-source kernels for stable Rust.

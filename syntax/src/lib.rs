@@ -1,0 +1,1 @@
+//! The syntax tree that Falx's macros write and its compiler reads.
