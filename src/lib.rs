@@ -1,1 +1,3 @@
 //! Single-source kernels for stable Rust.
+
+pub mod math;
