@@ -1,3 +1,3 @@
 //! Falx's code generators and drivers for CPUs, NVIDIA and AMD.
 
-pub mod abi;
+pub use falx_compiler::abi;

@@ -1,5 +1,6 @@
 //! Falx's compiler: typed syntax to structured IR to LLVM IR.
 
+pub mod abi;
 pub mod ir;
 pub mod llvm;
 mod plain;

@@ -29,6 +29,14 @@ impl Builder {
         Self { kernel, region: body, constants: FxHashMap::default(), labels: 0 }
     }
 
+    /// Starts a kernel with an empty body, and with the signature and memories of `source`.
+    pub fn like(source: &Kernel) -> Self {
+        let mut builder = Self::new(source.dimensions, source.float_mode);
+        builder.kernel.arguments_size = source.arguments_size;
+        builder.kernel.memories = source.memories.clone();
+        builder
+    }
+
     /// A label that no construct has yet.
     pub fn new_label(&mut self) -> Label {
         self.labels += 1;
@@ -154,6 +162,24 @@ impl Builder {
             Some(_) => then,
             None if then == otherwise => then,
             None => self.define(Op::Select(condition, then, otherwise), self.kernel.type_of(then)),
+        }
+    }
+
+    /// Appends [`Op::Splat`].
+    pub fn splat(&mut self, a: Value, lanes: u16) -> Value {
+        let ty = Type { lanes, ..self.kernel.type_of(a) };
+        match self.kernel.constant(a) {
+            Some(bits) => self.constant(ty, bits),
+            None if lanes == 1 => a,
+            None => self.define(Op::Splat(a), ty),
+        }
+    }
+
+    /// Appends [`Op::Any`].
+    pub fn any(&mut self, mask: Value) -> Value {
+        match self.kernel.constant(mask) {
+            Some(bits) => self.boolean(bits != 0),
+            None => self.define(Op::Any(mask), Scalar::Bool),
         }
     }
 

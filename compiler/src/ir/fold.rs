@@ -1,6 +1,8 @@
 //! Evaluates operations on constants. Each function takes and gives zero-extended bits, and gives `None` where the
 //! answer is left to the device.
 
+use half::f16;
+
 use super::{Binary, Cast, Compare, Scalar, Unary};
 
 /// Runs the same expression on `f32` or `f64` operands.
@@ -16,7 +18,8 @@ macro_rules! on_floats {
     };
 }
 
-pub(super) fn unary(op: Unary, ty: Scalar, a: u128) -> Option<u128> {
+/// Evaluates [`Op::Unary`](super::Op::Unary).
+pub fn unary(op: Unary, ty: Scalar, a: u128) -> Option<u128> {
     let spare = 128 - ty.bits();
     Some(match op {
         Unary::CountOnes => a.count_ones().into(),
@@ -35,7 +38,8 @@ pub(super) fn unary(op: Unary, ty: Scalar, a: u128) -> Option<u128> {
     })
 }
 
-pub(super) fn binary(op: Binary, ty: Scalar, a: u128, b: u128) -> Option<u128> {
+/// Evaluates [`Op::Binary`](super::Op::Binary).
+pub fn binary(op: Binary, ty: Scalar, a: u128, b: u128) -> Option<u128> {
     let (signed_a, signed_b) = (ty.to_signed(a), ty.to_signed(b));
     let signed_max = (ty.mask() >> 1).cast_signed();
     let saturate = |exact: i128| exact.clamp(-signed_max - 1, signed_max).cast_unsigned();
@@ -72,7 +76,8 @@ pub(super) fn binary(op: Binary, ty: Scalar, a: u128, b: u128) -> Option<u128> {
     Some(bits & ty.mask())
 }
 
-pub(super) fn compare(op: Compare, ty: Scalar, a: u128, b: u128) -> bool {
+/// Evaluates [`Op::Compare`](super::Op::Compare).
+pub fn compare(op: Compare, ty: Scalar, a: u128, b: u128) -> bool {
     let (signed_a, signed_b) = (ty.to_signed(a), ty.to_signed(b));
     match op {
         Compare::Equal => a == b,
@@ -89,7 +94,8 @@ pub(super) fn compare(op: Compare, ty: Scalar, a: u128, b: u128) -> bool {
     }
 }
 
-pub(super) fn cast(op: Cast, from: Scalar, to: Scalar, a: u128) -> Option<u128> {
+/// Evaluates [`Op::Cast`](super::Op::Cast).
+pub fn cast(op: Cast, from: Scalar, to: Scalar, a: u128) -> Option<u128> {
     macro_rules! to_float {
         ($number:expr) => {
             if to == Scalar::F32 { ($number as f32).to_bits().into() } else { ($number as f64).to_bits().into() }
@@ -105,7 +111,8 @@ pub(super) fn cast(op: Cast, from: Scalar, to: Scalar, a: u128) -> Option<u128> 
         Cast::FloatToSigned => (float as i128).clamp(-signed_max - 1, signed_max).cast_unsigned(),
         Cast::FloatToUnsigned => (float as u128).min(to.mask()),
         Cast::FloatToFloat => to_float!(float),
-        Cast::HalfToFloat | Cast::FloatToHalf => return None,
+        Cast::HalfToFloat => f16::from_bits(a as u16).to_f32().to_bits().into(),
+        Cast::FloatToHalf => f16::from_f32(f32::from_bits(a as u32)).to_bits().into(),
     };
     Some(bits & to.mask())
 }

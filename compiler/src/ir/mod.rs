@@ -19,11 +19,20 @@
 //! Integers have no sign; operations do. Every operation gives a defined value for all operands, with one exception:
 //! integer division may not run with a zero divisor, nor signed division on `MIN` and -1. Floats are IEEE 754, rounded
 //! to nearest even with subnormals, unless the kernel's [`FloatMode`] is `Fast`.
+//!
+//! # Thread programs
+//!
+//! [`passes::distribute`](crate::passes::distribute) turns the code of one item into the code of one thread, which runs
+//! many. Only such a program has values of several lanes, on which arithmetic works lane by lane, and the operations
+//! from [`Op::Launch`] on. It has no `GlobalId`, so the words of each panic start with the item's position.
 
 mod builder;
-mod fold;
+pub mod fold;
 mod ops;
+mod print;
 mod types;
+mod verify;
+mod visit;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
@@ -31,6 +40,7 @@ use smallvec::SmallVec;
 pub use builder::Builder;
 pub use ops::{Binary, Cast, Compare, Unary};
 pub use types::{Scalar, Type};
+pub use verify::VerifyError;
 
 macro_rules! handles {
     ($($(#[$doc:meta])* $name:ident $prefix:literal)*) => {$(
@@ -180,6 +190,48 @@ pub enum Op {
     Block { label: Label, body: Region },
     /// Runs a region with `initial` as its parameters, and again at each `Continue`. It need not end.
     Loop { label: Label, initial: Values, body: Region },
+    /// An `I64` fact about the launch, in one dimension.
+    Launch(Launch, u8),
+    /// Where a buffer starts, as an `I64`.
+    Address(Memory),
+    /// A scalar in every lane.
+    Splat(Value),
+    /// Each lane's own number, as an integer.
+    LaneIds,
+    /// One lane of a vector. The lane is an `I64`, and is taken modulo the number of lanes.
+    Extract { vector: Value, lane: Value },
+    /// Whether any lane of a mask is true.
+    Any(Value),
+    /// The first true lane of a mask as an `I64`, or 64 if there is none.
+    FirstLane(Value),
+    /// Reads the active lanes, and gives zero in the others.
+    LoadLanes(Access),
+    /// Writes the active lanes. A streaming store has no inactive ones, and bypasses the caches.
+    StoreLanes { access: Access, value: Value, streaming: bool },
+}
+
+/// What a thread can ask about its launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Launch {
+    /// The size of the whole range.
+    Range,
+    /// The position of the thread's first item. On a GPU it may lie past the range.
+    First,
+    /// The position that the thread's items stay below.
+    End,
+}
+
+/// The place of a vector in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    /// The memory.
+    pub memory: Memory,
+    /// A vector of each lane's byte offset, or the scalar offset of lane 0 if the lanes are consecutive.
+    pub offset: Value,
+    /// The active lanes. The others touch nothing, and may be out of bounds.
+    pub mask: Value,
+    /// The address that each offset gives is a multiple of this.
+    pub align: u32,
 }
 
 /// How a region ends.
@@ -219,6 +271,6 @@ impl Kernel {
 
     /// Whether any item could print.
     pub fn prints(&self) -> bool {
-        self.regions.values().flat_map(|region| &region.instructions).any(|it| matches!(it.op, Op::Print(_)))
+        self.instructions().any(|it| matches!(it.op, Op::Print(_)))
     }
 }

@@ -1,5 +1,7 @@
 //! The arithmetic of the IR. `fold.rs` is its executable definition.
 
+use super::Scalar;
+
 /// An operation on one value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "each means what Rust's method of that name means")]
@@ -105,4 +107,60 @@ pub enum Cast {
     HalfToFloat,
     /// From `F32` to IEEE binary16, held in an `I16`.
     FloatToHalf,
+}
+
+impl Unary {
+    /// Whether it is defined on a type.
+    pub fn takes(self, ty: Scalar) -> bool {
+        use Unary::*;
+        match self {
+            CountOnes | LeadingZeros | TrailingZeros | SwapBytes | ReverseBits => ty.is_integer(),
+            Negate | Abs | Sqrt | Floor | Ceil | Trunc | RoundTiesEven => ty.is_float(),
+            ApproximateExp2 | ApproximateLog2 | ApproximateSin | ApproximateCos => ty == Scalar::F32,
+        }
+    }
+}
+
+impl Binary {
+    /// Whether it is defined on a type.
+    pub fn takes(self, ty: Scalar) -> bool {
+        use Binary::*;
+        match self {
+            And | Or | Xor => !ty.is_float(),
+            FloatAdd | FloatSub | FloatMul | FloatDiv | FloatMin | FloatMax => ty.is_float(),
+            _ => ty.is_integer(),
+        }
+    }
+}
+
+impl Compare {
+    /// Whether it is defined on a type.
+    pub fn takes(self, ty: Scalar) -> bool {
+        use Compare::*;
+        match self {
+            Equal | NotEqual | UnsignedLess | UnsignedLessOrEqual => !ty.is_float(),
+            SignedLess | SignedLessOrEqual => ty.is_integer(),
+            FloatEqual | FloatLess | FloatLessOrEqual => ty.is_float(),
+            SignedMulOverflows | UnsignedMulOverflows => ty.is_integer() && ty != Scalar::I128,
+        }
+    }
+}
+
+impl Cast {
+    /// Whether it is defined between two types.
+    pub fn takes(self, from: Scalar, to: Scalar) -> bool {
+        use Cast::*;
+        let converts =
+            |integer: Scalar, float: Scalar| integer.is_integer() && integer != Scalar::I128 && float.is_float();
+        match self {
+            Truncate => from.is_integer() && to.is_integer() && to.bits() < from.bits(),
+            ZeroExtend | SignExtend => !from.is_float() && to.is_integer() && to.bits() > from.bits(),
+            SignedToFloat | UnsignedToFloat => converts(from, to),
+            FloatToSigned | FloatToUnsigned => converts(to, from),
+            FloatToFloat => from.is_float() && to.is_float() && from != to,
+            Bits => from != to && from.to_integer() == to.to_integer(),
+            HalfToFloat => (from, to) == (Scalar::I16, Scalar::F32),
+            FloatToHalf => (from, to) == (Scalar::F32, Scalar::I16),
+        }
+    }
 }

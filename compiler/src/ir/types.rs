@@ -37,6 +37,11 @@ impl Scalar {
         matches!(self, Self::F32 | Self::F64)
     }
 
+    /// Whether this is an integer other than `Bool`.
+    pub fn is_integer(self) -> bool {
+        self != Self::Bool && !self.is_float()
+    }
+
     /// The integer type of the same width.
     pub fn to_integer(self) -> Self {
         match self {
@@ -65,6 +70,11 @@ pub struct Type {
     pub scalar: Scalar,
     /// The number of lanes.
     pub lanes: u16,
+}
+
+impl Type {
+    /// The most lanes that a value may have. Their number is always a power of two.
+    pub const MAX_LANES: u16 = 64;
 }
 
 impl From<Scalar> for Type {

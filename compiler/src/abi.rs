@@ -1,15 +1,16 @@
 //! What generated code and the drivers agree on.
 //!
 //! Every kernel takes one block of bytes: a [`Header`], and at [`ARGUMENTS_AT`] the arguments as
-//! [`Space::Arguments`](falx_compiler::ir::Space::Arguments) lays them out. A GPU gets the block by value, as its only
-//! parameter, 16-aligned and padded to a multiple of 16. The CPU gets its address.
+//! [`Space::Arguments`](crate::ir::Space::Arguments) lays them out. A GPU gets the block by value, as its only
+//! parameter, 16-aligned and padded to a multiple of 16. The CPU gets its address and that of a [`Tile`], and returns
+//! whether an item panicked.
 //!
 //! On a GPU, `x` runs along the range's last dimension, `y` along the one before, and `z` along the one before that.
 //! In each, a thread's first item is `origin + (group * group size + thread) * items`, where `items` is the code's
 //! items per thread in `x` and 1 otherwise. Any group shape of at most [`MAX_GROUP_SIZE`] threads works, and threads
 //! past the range do nothing.
 
-use falx_compiler::MAX_PANIC_WORDS;
+use crate::MAX_PANIC_WORDS;
 
 /// The name of the entry point in all generated code.
 pub const ENTRY: &str = "falx_kernel";
@@ -49,7 +50,7 @@ pub struct Header {
 pub struct PanicRecord {
     /// The failed launch's [`Header::serial`].
     pub serial: u64,
-    /// The index of the [`Site`](falx_compiler::ir::Site).
+    /// The index of the [`Site`](crate::ir::Site).
     pub site: u64,
     /// The item, as `[z, y, x]`.
     pub item: [u64; 3],
@@ -68,4 +69,14 @@ pub struct LogHeader {
     pub used: u64,
     /// How many words follow this header.
     pub capacity: u64,
+}
+
+/// The box of items that one call of CPU code runs. It is not empty.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct Tile {
+    /// The first item, as `[z, y, x]`.
+    pub first: [u64; 3],
+    /// What the items stay below, as `[z, y, x]`.
+    pub end: [u64; 3],
 }

@@ -1,0 +1,154 @@
+//! Ways to walk a kernel, so that a pass need not list every operation.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::{Access, Binary, Exit, Instruction, Kernel, Label, Memory, Op, Region, Space, Value, Values};
+
+/// Calls `$visit` on a reference to each operand, shared or mutable as `$op` is.
+macro_rules! each_operand {
+    ($op:expr, $visit:ident, $iter:ident) => {
+        match $op {
+            Op::GlobalId(_) | Op::HasApproximations | Op::Block { .. } => {}
+            Op::Launch(..) | Op::Address(_) | Op::LaneIds => {}
+            Op::Unary(_, a) | Op::Cast(_, a) | Op::Splat(a) | Op::Any(a) | Op::FirstLane(a) => $visit(a),
+            Op::Load { offset: a, .. } | Op::If { condition: a, .. } => $visit(a),
+            Op::Binary(_, a, b)
+            | Op::Compare(_, a, b)
+            | Op::Store { offset: a, value: b, .. }
+            | Op::Extract { vector: a, lane: b }
+            | Op::LoadLanes(Access { offset: a, mask: b, .. }) => [a, b].into_iter().for_each($visit),
+            Op::MulAdd(a, b, c)
+            | Op::Select(a, b, c)
+            | Op::StoreLanes { access: Access { offset: a, mask: b, .. }, value: c, .. } => {
+                [a, b, c].into_iter().for_each($visit)
+            }
+            Op::Assert { condition, report } => std::iter::once(condition).chain(report.words.$iter()).for_each($visit),
+            Op::Print(report) => report.words.$iter().for_each($visit),
+            Op::Loop { initial, .. } => initial.$iter().for_each($visit),
+        }
+    };
+}
+
+impl Op {
+    /// The values that it reads itself, leaving out those of its regions.
+    pub fn operands(&self) -> Values {
+        let mut operands = Values::new();
+        let mut visit = |value: &Value| operands.push(*value);
+        each_operand!(self, visit, iter);
+        operands
+    }
+
+    /// A copy with each operand replaced.
+    pub fn map_operands(&self, mut replace: impl FnMut(Value) -> Value) -> Self {
+        let mut op = self.clone();
+        let mut visit = |value: &mut Value| *value = replace(*value);
+        each_operand!(&mut op, visit, iter_mut);
+        op
+    }
+
+    /// The regions that it owns.
+    pub fn regions(&self) -> SmallVec<[Region; 2]> {
+        match *self {
+            Self::If { then, otherwise, .. } => smallvec![then, otherwise],
+            Self::Block { body, .. } | Self::Loop { body, .. } => smallvec![body],
+            _ => smallvec![],
+        }
+    }
+
+    /// The label of an `If`, `Block` or `Loop`.
+    pub fn label(&self) -> Option<Label> {
+        match *self {
+            Self::If { label, .. } | Self::Block { label, .. } | Self::Loop { label, .. } => Some(label),
+            _ => None,
+        }
+    }
+
+    /// The memory that it names.
+    pub fn memory(&self) -> Option<Memory> {
+        match *self {
+            Self::Load { memory, .. } | Self::Store { memory, .. } | Self::Address(memory) => Some(memory),
+            Self::LoadLanes(access) | Self::StoreLanes { access, .. } => Some(access.memory),
+            _ => None,
+        }
+    }
+
+    /// Whether it must run even if its results are unused. For a construct, that depends on its regions instead.
+    pub fn has_effect(&self) -> bool {
+        matches!(self, Self::Store { .. } | Self::StoreLanes { .. } | Self::Assert { .. } | Self::Print(_))
+    }
+}
+
+impl Exit {
+    /// The values that it reads.
+    pub fn operands(&self) -> &[Value] {
+        match self {
+            Self::Break(_, values) | Self::Continue(_, values) => values,
+            Self::Panic(report) => &report.words,
+            Self::Return | Self::Unreachable => &[],
+        }
+    }
+
+    /// A copy with each operand replaced.
+    pub fn map_operands(&self, mut replace: impl FnMut(Value) -> Value) -> Self {
+        let mut exit = self.clone();
+        let values = match &mut exit {
+            Self::Break(_, values) | Self::Continue(_, values) => values,
+            Self::Panic(report) => &mut report.words,
+            Self::Return | Self::Unreachable => return exit,
+        };
+        values.iter_mut().for_each(|value| *value = replace(*value));
+        exit
+    }
+}
+
+impl Space {
+    /// Whether its contents stay the same throughout a launch.
+    pub fn is_read_only(&self) -> bool {
+        !matches!(self, Self::Buffer { writable: true, .. } | Self::Private { .. })
+    }
+}
+
+impl Kernel {
+    /// The body and every region inside it, outer ones first.
+    pub fn reachable_regions(&self) -> impl Iterator<Item = Region> {
+        let mut pending = vec![self.body];
+        std::iter::from_fn(move || {
+            let region = pending.pop()?;
+            pending.extend(self.regions[region].instructions.iter().flat_map(|it| it.op.regions()).rev());
+            Some(region)
+        })
+    }
+
+    /// Every instruction in the body, at any depth.
+    pub fn instructions(&self) -> impl Iterator<Item = &Instruction> {
+        self.reachable_regions().flat_map(|region| &self.regions[region].instructions)
+    }
+
+    /// The bytes of private arrays that the code uses.
+    pub fn private_size(&self) -> u64 {
+        let used: rustc_hash::FxHashSet<Memory> = self.instructions().filter_map(|it| it.op.memory()).collect();
+        let size = |memory| match self.memories[memory].space {
+            Space::Private { element, count } => u64::from(element.size()) * u64::from(count),
+            _ => 0,
+        };
+        used.into_iter().map(size).sum()
+    }
+
+    /// Whether an operation only computes a value, and may run where the source would not have run it.
+    pub fn is_speculable(&self, op: &Op) -> bool {
+        match *op {
+            Op::Binary(Binary::UnsignedDiv | Binary::UnsignedRem, _, divisor) => {
+                self.constant(divisor).is_some_and(|bits| bits != 0)
+            }
+            Op::Binary(Binary::SignedDiv | Binary::SignedRem, _, divisor) => {
+                self.constant(divisor).is_some_and(|bits| bits != 0 && bits != self.type_of(divisor).scalar.mask())
+            }
+            Op::Load { memory, offset } => {
+                self.memories[memory].space == Space::Arguments
+                    && self.constant(offset).is_some_and(|at| at < self.arguments_size.into())
+            }
+            Op::LoadLanes(_) => false,
+            _ => !op.has_effect() && op.label().is_none(),
+        }
+    }
+}
