@@ -6,7 +6,8 @@ use falx::math;
 pub struct Function {
     pub name: &'static str,
     pub arity: usize,
-    pub single: fn(f32, f32) -> f32,
+    /// Replaces each first argument with the result, in a loop that can be vectorised.
+    pub single: fn(&mut [f32], f32),
     pub double: fn(f64, f64) -> f64,
     /// An independent implementation, good to an ULP or two of `f64`.
     pub reference: fn(f64, f64) -> f64,
@@ -17,7 +18,7 @@ macro_rules! unary {
         Function {
             name: stringify!($name),
             arity: 1,
-            single: |x, _| math::f32::$name(x),
+            single: |xs, _| xs.iter_mut().for_each(|x| *x = math::f32::$name(*x)),
             double: |x, _| math::f64::$name(x),
             reference: |x, _| $reference(x),
         }
@@ -29,7 +30,7 @@ macro_rules! binary {
         Function {
             name: stringify!($name),
             arity: 2,
-            single: math::f32::$name,
+            single: |xs, y| xs.iter_mut().for_each(|x| *x = math::f32::$name(*x, y)),
             double: math::f64::$name,
             reference: $reference,
         }
@@ -106,7 +107,11 @@ impl Precision {
 
     pub fn call(self, function: &Function, x: f64, y: f64) -> f64 {
         match self {
-            Self::Single => (function.single)(x as f32, y as f32).into(),
+            Self::Single => {
+                let mut values = [x as f32];
+                (function.single)(&mut values, y as f32);
+                values[0].into()
+            }
             Self::Double => (function.double)(x, y),
         }
     }
@@ -114,6 +119,7 @@ impl Precision {
     /// The distance in ULP from `actual` to the true value `high + low`.
     ///
     /// It is infinite for the wrong sign, even of zero, and where only one of the two is NaN or overflows.
+    #[inline]
     pub fn error(self, actual: f64, high: f64, low: f64) -> f64 {
         const EXPONENT_FIELD: u64 = f64::INFINITY.to_bits();
         let rounded = self.round(high);
@@ -124,8 +130,8 @@ impl Precision {
             return f64::INFINITY;
         }
         // A true value just inside a power of two has the smaller ULP.
-        let inner = if low * high.signum() < 0.0 { high.abs().next_down() } else { high };
-        let binade = f64::from_bits(inner.to_bits() & EXPONENT_FIELD).max(self.min_positive());
+        let inner = high.to_bits().wrapping_sub(u64::from(low != 0.0 && (low < 0.0) != (high < 0.0)));
+        let binade = f64::from_bits(inner & EXPONENT_FIELD).max(self.min_positive());
         ((actual - high) - low).abs() / (binade * self.epsilon())
     }
 }

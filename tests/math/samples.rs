@@ -1,4 +1,4 @@
-//! Seeded arguments that cover the whole range and crowd where errors are greatest. `scripts/accuracy` shares this file.
+//! Seeded arguments that cover the whole range and crowd at the hard places. `scripts/accuracy` shares this file.
 
 use std::f64::consts::FRAC_PI_2;
 
