@@ -1,3 +1,13 @@
 //! Falx's code generators and drivers for CPUs, NVIDIA and AMD.
 
+pub mod cpu;
+mod generate;
+mod link;
+mod machine;
+mod target;
+
 pub use falx_compiler::abi;
+pub use falx_compiler::passes::Widening;
+pub use generate::{Code, GenerateError, Generator, MAX_GPU_ARGUMENTS_SIZE, MAX_PRIVATE_SIZE, Stage, generate};
+pub use link::LinkError;
+pub use target::{CpuLevel, Target};

@@ -3,6 +3,7 @@
 pub mod abi;
 pub mod ir;
 pub mod llvm;
+pub mod passes;
 mod plain;
 mod program;
 

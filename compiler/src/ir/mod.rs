@@ -215,10 +215,12 @@ pub enum Op {
 pub enum Launch {
     /// The size of the whole range.
     Range,
-    /// The position of the thread's first item. On a GPU it may lie past the range.
+    /// The first position of the CPU's tile or the GPU's grid.
     First,
-    /// The position that the thread's items stay below.
+    /// The position that its items stay below.
     End,
+    /// The thread's position in the GPU's grid.
+    Thread,
 }
 
 /// The place of a vector in memory.

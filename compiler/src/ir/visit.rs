@@ -134,6 +134,15 @@ impl Kernel {
         used.into_iter().map(size).sum()
     }
 
+    /// If `op` is an `If` with an empty arm that just goes on, the outcome that takes the other arm, and that arm.
+    pub fn guarded_arm(&self, op: &Op) -> Option<(bool, Region)> {
+        let &Op::If { label, then, otherwise, .. } = op else { return None };
+        let goes_on = |arm: Region| {
+            self.regions[arm].instructions.is_empty() && self.regions[arm].exit == Exit::Break(label, Values::new())
+        };
+        if goes_on(otherwise) { Some((true, then)) } else { goes_on(then).then_some((false, otherwise)) }
+    }
+
     /// Whether an operation only computes a value, and may run where the source would not have run it.
     pub fn is_speculable(&self, op: &Op) -> bool {
         match *op {

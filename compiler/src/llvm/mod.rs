@@ -1,5 +1,8 @@
 //! LLVM: finding it, and emitting its IR.
 
+mod compile;
+mod emit;
 mod library;
 
+pub use compile::{CompileError, Isa, Machine, Output, compile};
 pub use library::{Library, OpenError, Version, identity, open};

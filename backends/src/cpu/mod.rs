@@ -1,0 +1,7 @@
+//! Runs generated code on the host's processor.
+
+mod imports;
+mod loaded;
+mod schedule;
+
+pub use loaded::Loaded;

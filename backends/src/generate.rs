@@ -1,0 +1,156 @@
+//! From a kernel's IR to the code that a device loads.
+
+use falx_compiler::abi::ARGUMENTS_AT;
+use falx_compiler::ir::{Kernel, VerifyError};
+use falx_compiler::llvm::{self, CompileError, OpenError, Output};
+use falx_compiler::passes::{self, ThreadProgram, Widening};
+
+use crate::link::{LinkError, link_code_object};
+use crate::{Target, machine};
+
+/// The most bytes of private arrays that an item may have. Any thread's stack and any GPU's scratch memory hold it.
+pub const MAX_PRIVATE_SIZE: u64 = 64 << 10;
+
+/// The most bytes of arguments on a GPU: with the header, what every CUDA driver takes.
+pub const MAX_GPU_ARGUMENTS_SIZE: u32 = 4096 - ARGUMENTS_AT as u32;
+
+/// The passes and LLVM recurse as deep as a kernel nests. Only the pages that they touch cost memory.
+const COMPILER_STACK_SIZE: usize = 256 << 20;
+
+/// A compiled kernel. Using it needs no LLVM.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Code {
+    /// For the CPU a relocatable ELF file, for CUDA the text of PTX with no final NUL, and for AMD a code object.
+    pub bytes: Vec<u8>,
+    /// How many neighbouring items in `x` a thread runs at once.
+    pub items_per_thread: u32,
+}
+
+/// A stage of compilation that can be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// The simplified IR of one item.
+    Simplified,
+    /// The IR of one thread.
+    Widened,
+    /// Optimised LLVM IR.
+    LlvmIr,
+    /// Assembly or PTX.
+    Assembly,
+}
+
+/// Why there is no code.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's message says it")]
+pub enum GenerateError {
+    #[error(transparent)]
+    Open(#[from] OpenError),
+    #[error(transparent)]
+    Invalid(#[from] VerifyError),
+    #[error(transparent)]
+    Compile(#[from] CompileError),
+    #[error(transparent)]
+    Link(#[from] LinkError),
+    #[error("kernels run on the CPU only on x86-64 Linux")]
+    UnsupportedHost,
+    #[error("FALX_CPU is `{0}`, but must be x86-64, x86-64-v2, x86-64-v3 or x86-64-v4")]
+    UnknownCpuLevel(String),
+    #[error("cannot compile for `{target}`: with LLVM {llvm}, Falx knows {known}")]
+    UnknownArchitecture { target: String, llvm: u32, known: String },
+    #[error(
+        "the kernel's local arrays take {0} bytes for each item, and the limit is {MAX_PRIVATE_SIZE}: \
+         keep large data in a buffer"
+    )]
+    PrivateArraysTooLarge(u64),
+    #[error(
+        "the kernel's arguments take {0} bytes, and a GPU's limit is {MAX_GPU_ARGUMENTS_SIZE}: \
+         pass large values in a buffer"
+    )]
+    ArgumentsTooLarge(u32),
+    #[error("cannot start the compiler's thread: {0}")]
+    NoThread(String),
+}
+
+/// Compiles a kernel with the default choices.
+pub fn generate(kernel: &Kernel, target: &Target) -> Result<Code, GenerateError> {
+    Generator::new(target).code(kernel)
+}
+
+/// The choices of a compilation.
+#[derive(Clone, Copy, Debug)]
+pub struct Generator<'a> {
+    /// What to compile for.
+    pub target: &'a Target,
+    /// When to run several items in one thread's lanes.
+    pub widening: Widening,
+}
+
+impl<'a> Generator<'a> {
+    /// The default choices.
+    pub fn new(target: &'a Target) -> Self {
+        Self { target, widening: Widening::default() }
+    }
+
+    /// Compiles a kernel.
+    pub fn code(self, kernel: &Kernel) -> Result<Code, GenerateError> {
+        on_deep_stack(|| {
+            let program = self.widen(kernel)?;
+            let bytes = match self.target {
+                Target::Cpu(_) => self.compile(&program, Output::Object)?,
+                Target::Cuda { .. } => self.compile(&program, Output::Assembly)?,
+                Target::Amd { .. } => link_code_object(&self.compile(&program, Output::Object)?)?,
+            };
+            Ok(Code { bytes, items_per_thread: program.items.into() })
+        })
+    }
+
+    /// Compiles a kernel as far as a stage, and gives that as text.
+    pub fn text(self, kernel: &Kernel, stage: Stage) -> Result<String, GenerateError> {
+        on_deep_stack(|| {
+            let output = match stage {
+                Stage::Simplified => return Ok(self.simplify(kernel)?.to_string()),
+                Stage::Widened => return Ok(self.widen(kernel)?.kernel.to_string()),
+                Stage::LlvmIr => Output::LlvmIr,
+                Stage::Assembly => Output::Assembly,
+            };
+            Ok(String::from_utf8_lossy(&self.compile(&self.widen(kernel)?, output)?).into_owned())
+        })
+    }
+
+    fn simplify(self, kernel: &Kernel) -> Result<Kernel, GenerateError> {
+        kernel.verify()?;
+        let is_gpu = !matches!(self.target, Target::Cpu(_));
+        let mut kernel = kernel.clone();
+        passes::settle_approximations(&mut kernel, is_gpu);
+        let kernel = passes::simplify(kernel);
+        match kernel.private_size() {
+            size if size > MAX_PRIVATE_SIZE => Err(GenerateError::PrivateArraysTooLarge(size)),
+            _ if is_gpu && kernel.arguments_size > MAX_GPU_ARGUMENTS_SIZE => {
+                Err(GenerateError::ArgumentsTooLarge(kernel.arguments_size))
+            }
+            _ => Ok(kernel),
+        }
+    }
+
+    fn widen(self, kernel: &Kernel) -> Result<ThreadProgram, GenerateError> {
+        let program = passes::distribute(&self.simplify(kernel)?, machine::hardware(self.target), self.widening);
+        let kernel = passes::simplify(program.kernel);
+        kernel.verify()?;
+        Ok(ThreadProgram { kernel, ..program })
+    }
+
+    fn compile(self, program: &ThreadProgram, output: Output) -> Result<Vec<u8>, GenerateError> {
+        let library = llvm::open()?;
+        let machine = machine::select(self.target, library.version().major)?;
+        Ok(llvm::compile(library, &program.kernel, program.register_lanes, &machine, output)?)
+    }
+}
+
+fn on_deep_stack<T: Send>(work: impl FnOnce() -> Result<T, GenerateError> + Send) -> Result<T, GenerateError> {
+    std::thread::scope(|scope| {
+        let builder = std::thread::Builder::new().name("falx-compiler".into()).stack_size(COMPILER_STACK_SIZE);
+        let thread = builder.spawn_scoped(scope, work).map_err(|error| GenerateError::NoThread(error.to_string()))?;
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}

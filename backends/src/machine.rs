@@ -1,0 +1,93 @@
+//! What the compiler needs to know of each target. LLVM cannot be asked which processors it knows, and may abort on
+//! one that it does not, so they are listed here.
+
+use falx_compiler::llvm::{Isa, Machine};
+use falx_compiler::passes::{Hardware, Simd};
+
+use crate::{CpuLevel, GenerateError, Target};
+
+/// Each compute capability, the first PTX version that has it, and the first supported LLVM that knows it.
+const NVIDIA: [((u32, u32), u32, u32); 18] = [
+    ((5, 0), 40, 19),
+    ((5, 2), 41, 19),
+    ((5, 3), 42, 19),
+    ((6, 0), 50, 19),
+    ((6, 1), 50, 19),
+    ((6, 2), 50, 19),
+    ((7, 0), 60, 19),
+    ((7, 2), 61, 19),
+    ((7, 5), 63, 19),
+    ((8, 0), 70, 19),
+    ((8, 6), 71, 19),
+    ((8, 7), 74, 19),
+    ((8, 9), 78, 19),
+    ((9, 0), 78, 19),
+    ((10, 0), 86, 20),
+    ((10, 3), 88, 21),
+    ((12, 0), 87, 20),
+    ((12, 1), 88, 21),
+];
+
+/// AMD's architectures, by the first supported LLVM that knows them.
+const AMD: [(u32, &str); 2] = [
+    (
+        19,
+        "gfx900 gfx902 gfx904 gfx906 gfx908 gfx909 gfx90a gfx90c gfx942 gfx1010 gfx1011 gfx1012 gfx1013 gfx1030 \
+         gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036 gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 gfx1152 \
+         gfx1200 gfx1201",
+    ),
+    (20, "gfx950 gfx1153"),
+];
+
+pub(crate) fn hardware(target: &Target) -> Hardware {
+    let Target::Cpu(level) = target else { return Hardware::Gpu };
+    Hardware::Cpu(match level {
+        CpuLevel::V1 | CpuLevel::V2 => Simd { register_size: 16, registers: 16, maskable_size: u32::MAX },
+        CpuLevel::V3 => Simd { register_size: 32, registers: 16, maskable_size: 4 },
+        CpuLevel::V4 => Simd { register_size: 64, registers: 32, maskable_size: 1 },
+    })
+}
+
+/// The machine that the major version `llvm` compiles a target's code for.
+pub(crate) fn select(target: &Target, llvm: u32) -> Result<Machine, GenerateError> {
+    let unknown = |known: String| GenerateError::UnknownArchitecture { target: target.to_string(), llvm, known };
+    let plain = |isa| Machine { isa, processor: target.to_string(), features: String::new() };
+    match target {
+        Target::Cpu(_) => Ok(plain(Isa::X86)),
+        // The driver compiles PTX for any GPU that is at least as new as its target.
+        Target::Cuda { compute_capability } => {
+            let newest =
+                NVIDIA.iter().rfind(|(capability, _, since)| capability <= compute_capability && *since <= llvm);
+            let ((major, minor), ptx, _) = newest.ok_or_else(|| unknown("sm_50 and later".into()))?;
+            Ok(Machine { isa: Isa::Nvptx, processor: format!("sm_{major}{minor}"), features: format!("+ptx{ptx}") })
+        }
+        Target::Amd { architecture } => {
+            let lists = AMD.iter().filter(|(since, _)| *since <= llvm);
+            let known: Vec<_> = lists.flat_map(|(_, names)| names.split(' ')).collect();
+            if known.contains(&architecture.as_str()) { Ok(plain(Isa::Amdgpu)) } else { Err(unknown(known.join(", "))) }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gpu_newer_than_llvm_gets_the_newest_ptx_that_llvm_knows() {
+        let processor =
+            |compute_capability, llvm| select(&Target::Cuda { compute_capability }, llvm).map(|it| it.processor);
+        assert_eq!(processor((12, 0), 19).unwrap(), "sm_90");
+        assert_eq!(processor((12, 0), 22).unwrap(), "sm_120");
+        assert_eq!(processor((31, 0), 22).unwrap(), "sm_121");
+        assert!(processor((3, 5), 22).unwrap_err().to_string().contains("sm_50 and later"));
+    }
+
+    #[test]
+    fn an_amd_architecture_newer_than_llvm_is_an_error() {
+        let target = Target::Amd { architecture: "gfx950".into() };
+        let error = select(&target, 19).unwrap_err().to_string();
+        assert!(error.starts_with("cannot compile for `gfx950`: with LLVM 19, Falx knows gfx900, "), "{error}");
+        assert_eq!(select(&target, 22).unwrap().processor, "gfx950");
+    }
+}

@@ -1,0 +1,91 @@
+//! What code is generated for.
+
+use std::fmt;
+
+use crate::GenerateError;
+
+/// A kind of device. Its text names all that generated code depends on, so it can stand in a cache key.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Target {
+    /// An x86-64 processor.
+    Cpu(CpuLevel),
+    /// An NVIDIA GPU.
+    Cuda {
+        /// The major and minor version: `(9, 0)` for an H100.
+        compute_capability: (u32, u32),
+    },
+    /// An AMD GPU.
+    Amd {
+        /// The architecture's name without features, such as `gfx942`.
+        architecture: String,
+    },
+}
+
+impl Target {
+    /// This machine's processor, capped at the level that the environment variable `FALX_CPU` names.
+    pub fn host() -> Result<Self, GenerateError> {
+        let detected = CpuLevel::detect()?;
+        let Some(cap) = std::env::var_os("FALX_CPU").filter(|cap| !cap.is_empty()) else {
+            return Ok(Self::Cpu(detected));
+        };
+        let level = CpuLevel::ALL.into_iter().find(|level| cap == level.name());
+        let level = level.ok_or_else(|| GenerateError::UnknownCpuLevel(cap.to_string_lossy().into_owned()))?;
+        Ok(Self::Cpu(level.min(detected)))
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cpu(level) => f.write_str(level.name()),
+            Self::Cuda { compute_capability: (major, minor) } => write!(f, "sm_{major}{minor}"),
+            Self::Amd { architecture } => f.write_str(architecture),
+        }
+    }
+}
+
+/// A feature level of the x86-64 psABI. Code uses no instruction beyond its level.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum CpuLevel {
+    /// SSE2.
+    V1,
+    /// SSE4.2.
+    V2,
+    /// AVX2 and FMA.
+    V3,
+    /// AVX-512.
+    V4,
+}
+
+impl CpuLevel {
+    /// Every level, lowest first.
+    pub const ALL: [Self; 4] = [Self::V1, Self::V2, Self::V3, Self::V4];
+
+    /// The name that the psABI, LLVM and `FALX_CPU` use.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::V1 => "x86-64",
+            Self::V2 => "x86-64-v2",
+            Self::V3 => "x86-64-v3",
+            Self::V4 => "x86-64-v4",
+        }
+    }
+
+    /// The highest level that this machine runs.
+    pub fn detect() -> Result<Self, GenerateError> {
+        #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+        {
+            macro_rules! has {
+                ($($feature:tt)*) => { $(std::arch::is_x86_feature_detected!($feature))&&* };
+            }
+            let steps = [
+                has!("cmpxchg16b" "popcnt" "sse3" "ssse3" "sse4.1" "sse4.2"),
+                has!("avx" "avx2" "bmi1" "bmi2" "f16c" "fma" "lzcnt" "movbe" "xsave"),
+                has!("avx512f" "avx512bw" "avx512cd" "avx512dq" "avx512vl"),
+            ];
+            Ok(Self::ALL[steps.into_iter().take_while(|&has| has).count()])
+        }
+        #[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
+        Err(GenerateError::UnsupportedHost)
+    }
+}

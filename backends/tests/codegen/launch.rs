@@ -1,0 +1,84 @@
+//! Runs kernels on the CPU, on buffers that end at an unmapped page so that a stray access faults.
+
+use falx_backends::abi::{ARGUMENTS_AT, Header, PanicRecord};
+use falx_backends::cpu::Loaded;
+use falx_backends::{CpuLevel, Generator, Target, Widening};
+use falx_compiler::MAX_PANIC_WORDS;
+use falx_compiler::ir::{Kernel, Scalar};
+use memmap2::MmapMut;
+
+const PAGE: usize = 4096;
+
+/// A buffer's contents.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Data {
+    pub element: Scalar,
+    pub bytes: Vec<u8>,
+}
+
+impl Data {
+    pub fn new(element: Scalar, values: impl IntoIterator<Item = u128>) -> Self {
+        let bytes = values.into_iter().flat_map(|bits| bits.to_le_bytes().into_iter().take(element.size() as usize));
+        Self { element, bytes: bytes.collect() }
+    }
+
+    pub fn length(&self) -> u64 {
+        self.bytes.len() as u64 / u64::from(self.element.size())
+    }
+
+    pub fn values(&self) -> Vec<u128> {
+        self.bytes.chunks(self.element.size() as usize).map(from_bytes).collect()
+    }
+}
+
+pub fn from_bytes(bytes: &[u8]) -> u128 {
+    bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte))
+}
+
+/// The levels that this machine can run.
+pub fn cpus() -> impl Iterator<Item = Target> {
+    CpuLevel::ALL.into_iter().filter(|&level| level <= CpuLevel::detect().unwrap()).map(Target::Cpu)
+}
+
+pub fn gpus() -> impl Iterator<Item = Target> {
+    let cuda = [(5, 0), (9, 0)].map(|compute_capability| Target::Cuda { compute_capability });
+    let amd = ["gfx90a", "gfx942", "gfx1100", "gfx1201"].map(|name| Target::Amd { architecture: name.into() });
+    cuda.into_iter().chain(amd)
+}
+
+pub fn load(kernel: &Kernel, target: &Target, widening: Widening) -> Loaded {
+    let code =
+        Generator { target, widening }.code(kernel).unwrap_or_else(|error| panic!("{target}: {error}\n{kernel}"));
+    Loaded::new(&code).unwrap()
+}
+
+/// Runs a kernel whose arguments are all buffers, and gives its panic if it had one.
+pub fn run(loaded: &Loaded, range: [u64; 3], buffers: &mut [Data]) -> Option<PanicRecord> {
+    run_logging(loaded, range, buffers, &mut [0; 2])
+}
+
+pub fn run_logging(loaded: &Loaded, range: [u64; 3], buffers: &mut [Data], log: &mut [u64]) -> Option<PanicRecord> {
+    #[repr(C)]
+    struct Block(Header, [[u64; 2]; 64]);
+    let (mut claim, mut record) =
+        (0_u64, PanicRecord { serial: 0, site: 0, item: [0; 3], words: [0; MAX_PANIC_WORDS] });
+    let (claim, panic, log) = (&raw mut claim as u64, &raw mut record as u64, log.as_mut_ptr() as u64);
+    let mut block = Block(Header { range, origin: [0; 3], serial: 7, claim, panic, log }, [[0; 2]; 64]);
+    let mut maps = Vec::new();
+    for (data, argument) in buffers.iter().zip(&mut block.1) {
+        let end = data.bytes.len().next_multiple_of(PAGE);
+        let (mut map, start) = (MmapMut::map_anon(end + PAGE).unwrap(), end - data.bytes.len());
+        map[start..end].copy_from_slice(&data.bytes);
+        *argument = [map[start..].as_mut_ptr() as u64, data.length()];
+        // SAFETY: the page is the map's last, which nothing reads.
+        assert_eq!(unsafe { libc::mprotect(map[end..].as_mut_ptr().cast(), PAGE, libc::PROT_NONE) }, 0);
+        maps.push((map, start..end));
+    }
+    // SAFETY: the block has no padding and is what the ABI asks for, and `cpus` gave the level.
+    unsafe { loaded.run(std::slice::from_raw_parts((&raw const block).cast(), ARGUMENTS_AT + 16 * buffers.len())) };
+    for (data, (map, contents)) in buffers.iter_mut().zip(maps) {
+        assert!(map[..contents.start].iter().all(|&byte| byte == 0), "a store went before the buffer");
+        data.bytes.copy_from_slice(&map[contents]);
+    }
+    (record.serial == 7).then_some(record)
+}

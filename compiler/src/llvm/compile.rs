@@ -1,0 +1,130 @@
+//! Runs LLVM on a thread program: emit, optimise, generate code.
+
+use std::ffi::c_void;
+use std::sync::Once;
+
+use inkwell::OptimizationLevel;
+use inkwell::context::Context;
+use inkwell::llvm_sys::prelude::LLVMDiagnosticInfoRef;
+use inkwell::llvm_sys::{LLVMDiagnosticSeverity, core};
+use inkwell::passes::PassBuilderOptions;
+use inkwell::targets::{CodeModel, FileType, InitializationConfig, RelocMode, Target, TargetMachine, TargetTriple};
+
+use super::{Library, emit};
+use crate::ir::{Kernel, Op};
+
+/// An instruction set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs)]
+pub enum Isa {
+    X86,
+    Nvptx,
+    Amdgpu,
+}
+
+/// What to compile for.
+#[derive(Clone, Debug)]
+pub struct Machine {
+    /// The instruction set.
+    pub isa: Isa,
+    /// A processor that this LLVM knows.
+    pub processor: String,
+    /// LLVM's feature string.
+    pub features: String,
+}
+
+/// What to make.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Output {
+    /// Optimised LLVM IR, as text.
+    LlvmIr,
+    /// Assembly or PTX.
+    Assembly,
+    /// A relocatable ELF file.
+    Object,
+}
+
+/// LLVM refused a kernel.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("LLVM cannot compile the kernel: {0}")]
+pub struct CompileError(pub(super) String);
+
+impl CompileError {
+    fn new(reason: impl ToString) -> Self {
+        Self(reason.to_string())
+    }
+}
+
+/// Compiles a verified thread program. Each vector is split into parts of `register_lanes`.
+pub fn compile(
+    _: &Library,
+    kernel: &Kernel,
+    register_lanes: u16,
+    machine: &Machine,
+    output: Output,
+) -> Result<Vec<u8>, CompileError> {
+    let mut errors: Vec<String> = Vec::new();
+    let context = Context::create();
+    // SAFETY: `errors` outlives the context, and is read only after the last call that could report one.
+    unsafe { core::LLVMContextSetDiagnosticHandler(context.raw(), Some(collect_error), (&raw mut errors).cast()) };
+    let target = target_machine(machine)?;
+    let module = context.create_module("falx");
+    module.set_triple(&target.get_triple());
+    module.set_data_layout(&target.get_target_data().get_data_layout());
+    emit::kernel(&context, &module, kernel, machine.isa, register_lanes)?;
+    module.verify().map_err(CompileError::new)?;
+    module.run_passes(&pipeline(kernel), &target, PassBuilderOptions::create()).map_err(CompileError::new)?;
+    let file_type = match output {
+        Output::LlvmIr => return Ok(module.to_string().into_bytes()),
+        Output::Assembly => FileType::Assembly,
+        Output::Object => FileType::Object,
+    };
+    let buffer = target.write_to_memory_buffer(&module, file_type).map_err(CompileError::new)?;
+    if errors.is_empty() { Ok(buffer.as_slice().to_vec()) } else { Err(CompileError(errors.join("; "))) }
+}
+
+/// Without a handler, LLVM prints warnings and exits the process on an error.
+extern "C" fn collect_error(info: LLVMDiagnosticInfoRef, errors: *mut c_void) {
+    // SAFETY: LLVM passes a live diagnostic, and the pointer that `compile` gave it. The text is ours to dispose of.
+    unsafe {
+        if core::LLVMGetDiagInfoSeverity(info) == LLVMDiagnosticSeverity::LLVMDSError {
+            let text = core::LLVMGetDiagInfoDescription(info);
+            (*errors.cast::<Vec<String>>()).push(std::ffi::CStr::from_ptr(text).to_string_lossy().into_owned());
+            core::LLVMDisposeMessage(text);
+        }
+    }
+}
+
+fn target_machine(machine: &Machine) -> Result<TargetMachine, CompileError> {
+    // LLVM's registry of targets has no lock, so all are registered before any is looked up.
+    static REGISTER: Once = Once::new();
+    REGISTER.call_once(|| {
+        let config = InitializationConfig { asm_parser: false, disassembler: false, ..Default::default() };
+        Target::initialize_x86(&config);
+        Target::initialize_nvptx(&config);
+        Target::initialize_amd_gpu(&config);
+    });
+    let triple = TargetTriple::create(match machine.isa {
+        Isa::X86 => "x86_64-unknown-linux-gnu",
+        Isa::Nvptx => "nvptx64-nvidia-cuda",
+        Isa::Amdgpu => "amdgcn-amd-amdhsa",
+    });
+    let (level, model) = (OptimizationLevel::Default, CodeModel::Default);
+    Target::from_triple(&triple)
+        .map_err(CompileError::new)?
+        .create_target_machine(&triple, &machine.processor, &machine.features, level, RelocMode::PIC, model)
+        .ok_or_else(|| CompileError(format!("it has no code generator for {}", machine.processor)))
+}
+
+/// Everything is inlined, simplified and widened already, so most of `default<O2>` would only cost time.
+fn pipeline(kernel: &Kernel) -> String {
+    const TIDY: &str = "instcombine<no-verify-fixpoint>,simplifycfg";
+    let mut passes = format!("sroa,early-cse<memssa>,{TIDY}");
+    if kernel.instructions().any(|it| matches!(it.op, Op::Loop { .. })) {
+        passes += &format!(
+            ",jump-threading,correlated-propagation,loop-mssa(loop-rotate,licm,simple-loop-unswitch),{TIDY},\
+             loop(indvars,loop-unroll-full),sroa,gvn,dse,loop-unroll<O2>,{TIDY},loop-mssa(licm)"
+        );
+    }
+    format!("function({passes})")
+}

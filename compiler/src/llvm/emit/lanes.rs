@@ -1,0 +1,92 @@
+//! Operations across the lanes of a vector.
+
+use inkwell::IntPredicate;
+use inkwell::types::VectorType;
+use inkwell::values::InstructionOpcode as Opcode;
+use smallvec::smallvec;
+
+use super::{Built, Emitter, Part, Parts};
+use crate::ir::{Scalar, Type, Value};
+
+impl<'c> Emitter<'_, 'c> {
+    pub(super) fn splat(&self, a: Value, ty: Type) -> Built<Parts<'c>> {
+        let mut part = self.scalar(a);
+        if self.part_lanes(ty) > 1 {
+            let empty = self.part_type(ty).into_vector_type().get_poison();
+            let first = self.builder.build_insert_element(empty, part, self.word(0).into_int_value(), "")?;
+            let zeros = self.constant(Type { scalar: Scalar::I32, lanes: self.part_lanes(ty) }, 0);
+            part = self.builder.build_shuffle_vector(first, empty, zeros.into_vector_value(), "")?.into();
+        }
+        Ok(smallvec![part; self.part_count(ty)])
+    }
+
+    pub(super) fn lane_ids(&self, ty: Type) -> Parts<'c> {
+        let ids: Vec<_> = (0..ty.lanes).map(|lane| self.constant(ty.scalar, lane.into())).collect();
+        let part = |ids: &[Part<'c>]| if let [id] = *ids { id } else { VectorType::const_vector(ids).into() };
+        ids.chunks(self.part_lanes(ty).into()).map(part).collect()
+    }
+
+    pub(super) fn extract(&self, vector: Value, lane: Value) -> Built<Part<'c>> {
+        let (ty, lane) = (self.kernel.type_of(vector), self.scalar(lane));
+        let (width, parts) = (u64::from(self.part_lanes(ty)), self.parts(vector));
+        let start = self.apply(Opcode::And, lane, self.word(u64::from(ty.lanes) - width))?;
+        let mut chosen = parts[0];
+        for (index, &part) in (1..).zip(&parts[1..]) {
+            chosen =
+                self.select(self.compare_integers(IntPredicate::EQ, start, self.word(index * width))?, part, chosen)?;
+        }
+        let Part::VectorValue(chosen) = chosen else { return Ok(chosen) };
+        let within = self.apply(Opcode::And, lane, self.word(width - 1))?;
+        Ok(self.builder.build_extract_element(chosen, within.into_int_value(), "")?)
+    }
+
+    pub(super) fn any(&self, mask: Value) -> Built<Part<'c>> {
+        let parts = self.parts(mask);
+        let merged = parts[1..].iter().try_fold(parts[0], |merged, &part| self.apply(Opcode::Or, merged, part))?;
+        self.compare_integers(IntPredicate::NE, self.mask_bits(merged)?, self.word(0))
+    }
+
+    pub(super) fn first_lane(&self, mask: Value) -> Built<Part<'c>> {
+        let width = u64::from(self.part_lanes(self.kernel.type_of(mask)));
+        let mut bits = self.word(0);
+        for (index, part) in (0..).zip(self.parts(mask)) {
+            let placed = self.apply(Opcode::Shl, self.mask_bits(part)?, self.word(index * width))?;
+            bits = self.apply(Opcode::Or, bits, placed)?;
+        }
+        self.compute("cttz", &[bits, self.constant(Scalar::Bool, 0)])
+    }
+
+    /// An `i64` with a bit for each lane of one part.
+    fn mask_bits(&self, mut part: Part<'c>) -> Built<Part<'c>> {
+        if let Part::VectorValue(vector) = part {
+            let width = vector.get_type().get_size().try_into().expect("a vector has lanes");
+            let bits = self.context.custom_width_int_type(width).expect("a vector has few lanes");
+            part = self.convert(Opcode::BitCast, part, bits.into())?;
+        }
+        self.convert(Opcode::ZExt, part, self.llvm_type(Scalar::I64))
+    }
+
+    /// The vectors in which a value goes to memory: its parts, or all of it if those are scalars.
+    pub(super) fn pack(&self, value: Value) -> Built<Parts<'c>> {
+        let (ty, parts) = (self.kernel.type_of(value), self.parts(value));
+        if self.part_lanes(ty) > 1 {
+            return Ok(parts);
+        }
+        let mut vector = self.llvm_type(ty).into_vector_type().get_poison();
+        for (lane, part) in (0..).zip(parts) {
+            vector = self.builder.build_insert_element(vector, part, self.word(lane).into_int_value(), "")?;
+        }
+        Ok(smallvec![vector.into()])
+    }
+
+    /// The inverse of [`Self::pack`].
+    pub(super) fn unpack(&self, packed: Parts<'c>, ty: Type) -> Built<Parts<'c>> {
+        if self.part_lanes(ty) > 1 {
+            return Ok(packed);
+        }
+        let vector = packed[0].into_vector_value();
+        let lane =
+            |lane: u16| Ok(self.builder.build_extract_element(vector, self.word(lane.into()).into_int_value(), "")?);
+        (0..ty.lanes).map(lane).collect()
+    }
+}

@@ -1,0 +1,198 @@
+//! Translates a thread program to LLVM IR. This file does control flow.
+//!
+//! A vector becomes several LLVM values, its *parts*, each as wide as a register. LLVM would split wide vectors itself,
+//! but it keeps their masks whole and shuffles them at each use. On a GPU a part is one scalar.
+
+mod arithmetic;
+mod build;
+mod isa;
+mod lanes;
+mod memory;
+mod report;
+
+use cranelift_entity::SecondaryMap;
+use inkwell::basic_block::BasicBlock;
+use inkwell::builder::{Builder, BuilderError};
+use inkwell::context::Context;
+use inkwell::module::Module;
+use inkwell::values::{BasicValueEnum, FunctionValue, PhiValue, PointerValue};
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use super::{CompileError, Isa};
+use crate::ir::{Exit, Instruction, Kernel, Label, Memory, Op, Region, Value};
+
+type Part<'c> = BasicValueEnum<'c>;
+type Parts<'c> = SmallVec<[Part<'c>; 1]>;
+type Built<T> = Result<T, CompileError>;
+
+impl From<BuilderError> for CompileError {
+    fn from(error: BuilderError) -> Self {
+        Self(error.to_string())
+    }
+}
+
+/// A block and the phis that receive its values.
+#[derive(Clone)]
+struct Landing<'c> {
+    block: BasicBlock<'c>,
+    phis: Vec<PhiValue<'c>>,
+}
+
+struct Emitter<'a, 'c> {
+    context: &'c Context,
+    module: &'a Module<'c>,
+    builder: Builder<'c>,
+    function: FunctionValue<'c>,
+    kernel: &'a Kernel,
+    isa: Isa,
+    register_lanes: u16,
+    values: SecondaryMap<Value, Parts<'c>>,
+    memories: SecondaryMap<Memory, Option<PointerValue<'c>>>,
+    /// The writable buffers in use.
+    writable: Vec<Memory>,
+    breaks: SecondaryMap<Label, Option<Landing<'c>>>,
+    continues: SecondaryMap<Label, Option<Landing<'c>>>,
+    /// The code that reports a panic, shared by all with the same number of words.
+    panics: FxHashMap<usize, Landing<'c>>,
+}
+
+/// Adds the entry point to `module`.
+pub(super) fn kernel<'c>(
+    context: &'c Context,
+    module: &Module<'c>,
+    kernel: &Kernel,
+    isa: Isa,
+    register_lanes: u16,
+) -> Built<()> {
+    let (values, memories, writable, breaks, continues, panics) = Default::default();
+    let (builder, function) = (context.create_builder(), isa::declare_entry(context, module, kernel, isa));
+    let mut emitter = Emitter {
+        context,
+        module,
+        builder,
+        function,
+        kernel,
+        isa,
+        register_lanes,
+        values,
+        memories,
+        writable,
+        breaks,
+        continues,
+        panics,
+    };
+    emitter.builder.position_at_end(emitter.new_block());
+    emitter.locate_memories()?;
+    emitter.region(kernel.body)
+}
+
+impl<'c> Emitter<'_, 'c> {
+    fn region(&mut self, region: Region) -> Built<()> {
+        let region = &self.kernel.regions[region];
+        region.instructions.iter().try_for_each(|instruction| self.instruction(instruction))?;
+        match &region.exit {
+            Exit::Break(label, values) => self.jump(self.breaks[*label].as_ref(), values),
+            Exit::Continue(label, values) => self.jump(self.continues[*label].as_ref(), values),
+            Exit::Return => self.leave(false),
+            Exit::Panic(report) => {
+                let block = self.panic_edge(report)?;
+                Ok(self.builder.build_unconditional_branch(block).map(drop)?)
+            }
+            Exit::Unreachable => Ok(self.builder.build_unreachable().map(drop)?),
+        }
+    }
+
+    fn instruction(&mut self, instruction: &Instruction) -> Built<()> {
+        let Instruction { op, results } = instruction;
+        let parts = match *op {
+            Op::If { label, .. } | Op::Block { label, .. } | Op::Loop { label, .. } => {
+                return self.construct(label, instruction);
+            }
+            Op::Assert { condition, ref report } => {
+                let (passed, failed) = (self.new_block(), self.panic_edge(report)?);
+                self.branch(self.scalar(condition), passed, failed, Some(true))?;
+                self.builder.position_at_end(passed);
+                return Ok(());
+            }
+            Op::Print(ref report) => return self.print(report),
+            Op::Store { memory, offset, value } => return self.store(memory, offset, value),
+            Op::StoreLanes { access, value, streaming } => return self.store_lanes(access, value, streaming),
+            Op::Load { memory, offset } => smallvec![self.load(memory, offset, self.kernel.type_of(results[0]))?],
+            Op::LoadLanes(access) => self.load_lanes(access, self.kernel.type_of(results[0]))?,
+            Op::Address(memory) => smallvec![self.address(memory)?],
+            Op::Launch(fact, dimension) => smallvec![self.launch(fact, dimension)?],
+            Op::Splat(a) => self.splat(a, self.kernel.type_of(results[0]))?,
+            Op::LaneIds => self.lane_ids(self.kernel.type_of(results[0])),
+            Op::Extract { vector, lane } => smallvec![self.extract(vector, lane)?],
+            Op::Any(mask) => smallvec![self.any(mask)?],
+            Op::FirstLane(mask) => smallvec![self.first_lane(mask)?],
+            Op::GlobalId(_) | Op::HasApproximations => return Err(CompileError("it is not a thread program".into())),
+            Op::Unary(..) | Op::Binary(..) | Op::Compare(..) | Op::Cast(..) | Op::MulAdd(..) | Op::Select(..) => {
+                self.arithmetic(op, self.kernel.type_of(results[0]))?
+            }
+        };
+        self.values[results[0]] = parts;
+        Ok(())
+    }
+
+    fn construct(&mut self, label: Label, Instruction { op, results }: &Instruction) -> Built<()> {
+        let end = self.landing(results)?;
+        let end_block = end.block;
+        self.breaks[label] = Some(end);
+        match *op {
+            Op::If { condition, then, otherwise, .. } => {
+                let blocks = [self.new_block(), self.new_block()];
+                let (then_is_cold, otherwise_is_cold) = (self.is_cold(then), self.is_cold(otherwise));
+                let likely = (then_is_cold != otherwise_is_cold).then_some(otherwise_is_cold);
+                self.branch(self.scalar(condition), blocks[0], blocks[1], likely)?;
+                for (block, region) in blocks.into_iter().zip([then, otherwise]) {
+                    self.builder.position_at_end(block);
+                    self.region(region)?;
+                }
+            }
+            Op::Loop { ref initial, body, .. } => {
+                let head = self.landing(&self.kernel.regions[body].parameters)?;
+                self.jump(Some(&head), initial)?;
+                self.builder.position_at_end(head.block);
+                self.continues[label] = Some(head);
+                self.region(body)?;
+            }
+            _ => self.region(op.regions()[0])?,
+        }
+        self.builder.position_at_end(end_block);
+        Ok(())
+    }
+
+    /// Whether a region panics, or only looks for a lane that does.
+    fn is_cold(&self, region: Region) -> bool {
+        let panics = |region: Region| matches!(self.kernel.regions[region].exit, Exit::Panic(_));
+        let last = self.kernel.regions[region].instructions.last();
+        panics(region) || last.is_some_and(|it| it.op.regions().into_iter().any(panics))
+    }
+
+    /// Makes a block whose phis define `values`.
+    fn landing(&mut self, values: &[Value]) -> Built<Landing<'c>> {
+        let (here, block) = (self.current_block(), self.new_block());
+        self.builder.position_at_end(block);
+        let mut phis = Vec::new();
+        for &value in values {
+            let ty = self.kernel.type_of(value);
+            for _ in 0..self.part_count(ty) {
+                let phi = self.builder.build_phi(self.part_type(ty), "")?;
+                self.values[value].push(phi.as_basic_value());
+                phis.push(phi);
+            }
+        }
+        self.builder.position_at_end(here);
+        Ok(Landing { block, phis })
+    }
+
+    fn jump(&self, landing: Option<&Landing<'c>>, values: &[Value]) -> Built<()> {
+        let landing = landing.expect("a verified exit aims at an enclosing construct");
+        for (phi, part) in landing.phis.iter().zip(values.iter().flat_map(|&value| self.parts(value))) {
+            phi.add_incoming(&[(&part, self.current_block())]);
+        }
+        Ok(self.builder.build_unconditional_branch(landing.block).map(drop)?)
+    }
+}

@@ -1,0 +1,18 @@
+//! Transformations from IR to IR.
+
+mod simplify;
+mod widen;
+
+pub use simplify::simplify;
+pub use widen::{Hardware, Simd, ThreadProgram, Widening, distribute};
+
+use crate::ir::{Kernel, Op};
+
+/// Makes each [`Op::HasApproximations`] a constant.
+pub fn settle_approximations(kernel: &mut Kernel, available: bool) {
+    for region in kernel.regions.values_mut() {
+        for question in region.instructions.extract_if(.., |it| it.op == Op::HasApproximations) {
+            kernel.values[question.results[0]].constant = Some(available.into());
+        }
+    }
+}

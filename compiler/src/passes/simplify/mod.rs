@@ -1,0 +1,30 @@
+//! Removes what inlining and on-the-fly SSA leave behind, so that widening sees plain loops and branches.
+//!
+//! A round takes linear time: `copies` finds the parameters and results that are another value, `rewrite` copies the
+//! kernel while it folds control flow and `values` folds the rest, and `dead` drops what is then unused.
+
+mod copies;
+mod dead;
+mod forward;
+mod rewrite;
+mod speculate;
+mod values;
+
+use crate::ir::Kernel;
+
+/// Almost every kernel settles in three.
+const MAX_ROUNDS: usize = 8;
+
+/// Gives a kernel that does the same with less.
+pub fn simplify(mut kernel: Kernel) -> Kernel {
+    let mut before = None;
+    for _ in 0..MAX_ROUNDS {
+        kernel = rewrite::rewrite(&kernel);
+        dead::remove(&mut kernel);
+        let size = kernel.instructions().fold((0, 0), |(count, results), it| (count + 1, results + it.results.len()));
+        if before.replace(size) == Some(size) {
+            break;
+        }
+    }
+    kernel
+}

@@ -1,0 +1,128 @@
+//! Turns each load and store into a scalar one, a vector one, or a gather or scatter.
+
+use smallvec::smallvec;
+
+use super::body::Widener;
+use super::shapes::Shape;
+use crate::ir::{Access, Binary, Compare, Memory, Op, Scalar, Space, Value, Values};
+
+/// The size of a cache line, which streaming stores must fill to be of use.
+pub(super) const LINE: u32 = 64;
+
+/// What to do with an access: gives the loaded value, if any.
+type Perform<'p, 'a> = &'p dyn Fn(&mut Widener<'a>, Access) -> Values;
+
+impl<'a> Widener<'a> {
+    pub(super) fn load(&mut self, memory: Memory, offset: Value, result: Value, mask: Value) -> Value {
+        let ty = self.type_of(result);
+        if ty.lanes == 1 {
+            let offset = self.get(offset);
+            return self.out.load(memory, offset, ty.scalar);
+        }
+        let load = |this: &mut Self, access| smallvec![this.out.define(Op::LoadLanes(access), ty)];
+        match self.private(memory, offset, mask) {
+            Some(access) => load(self, access)[0],
+            None => self.shared(memory, offset, ty.scalar, mask, &load)[0],
+        }
+    }
+
+    pub(super) fn store(&mut self, memory: Memory, offset: Value, value: Value, mask: Value) {
+        let ty = self.source.type_of(value).scalar;
+        if let Some(access) = self.private(memory, offset, mask) {
+            let mut value = self.vector(value);
+            // Blending instead of masking lets LLVM keep the array in registers.
+            if access.mask != mask {
+                let before = self.out.define(Op::LoadLanes(access), self.widened(ty));
+                value = self.out.select(mask, value, before);
+            }
+            return self.out.push(Op::StoreLanes { access, value, streaming: false }, Values::new());
+        }
+        if self.shapes.of(offset) == Shape::UNIFORM {
+            // The lanes race, so any one may win.
+            let lane = self.first_lane(mask);
+            let (offset, value) = (self.get(offset), self.lane(value, lane));
+            return self.out.store(memory, offset, value);
+        }
+        let value = self.vector(value);
+        self.shared(memory, offset, ty, mask, &|this, access| this.store_or_stream(access, value));
+    }
+
+    fn store_or_stream(&mut self, access: Access, value: Value) -> Values {
+        let store = |this: &mut Self, access, streaming| {
+            this.out.push(Op::StoreLanes { access, value, streaming }, Values::new());
+            Values::new()
+        };
+        let size = self.out.kernel.type_of(value).scalar.size() * u32::from(self.gang.lanes);
+        let fills_lines =
+            self.is_full(access.mask) && self.out.kernel.type_of(access.offset).lanes == 1 && size >= LINE;
+        let streams = self.gang.streams.filter(|(memories, _)| fills_lines && memories.contains(&access.memory));
+        let Some((_, is_large)) = streams else { return store(self, access, false) };
+        let start = self.out.define(Op::Address(access.memory), Scalar::I64);
+        let address = self.out.binary(Binary::Add, start, access.offset);
+        let (low_bits, zero) = (self.out.index((LINE - 1).into()), self.out.index(0));
+        let excess = self.out.binary(Binary::And, address, low_bits);
+        let is_aligned = self.out.compare(Compare::Equal, excess, zero);
+        let streams = self.out.binary(Binary::And, is_large, is_aligned);
+        self.fork(
+            streams,
+            |this| store(this, Access { align: LINE, ..access }, true),
+            |this| store(this, access, false),
+        )
+    }
+
+    /// An access to a private array. The lanes' copies are interleaved, so that one index makes one vector.
+    fn private(&mut self, memory: Memory, offset: Value, mask: Value) -> Option<Access> {
+        let (&Space::Private { element, count }, 2..) = (&self.source.memories[memory].space, self.gang.lanes) else {
+            return None;
+        };
+        let (lanes, size) = (u32::from(self.gang.lanes), element.size());
+        let space = Space::Private { element, count: count * lanes };
+        let memory = *self.privates.entry(memory).or_insert_with(|| self.out.new_memory(space, LINE));
+        if self.shapes.of(offset) == Shape::UNIFORM {
+            let (offset, factor) = (self.get(offset), self.out.index(lanes.into()));
+            let offset = self.out.binary(Binary::Mul, offset, factor);
+            return Some(Access { memory, offset, mask: self.all_lanes(), align: (size * lanes).min(LINE) });
+        }
+        let (offsets, factor) = (self.vector(offset), self.out.constant(self.widened(Scalar::I64), lanes.into()));
+        let (rows, zero) = (self.out.binary(Binary::Mul, offsets, factor), self.out.index(0));
+        let columns = self.ramp(zero, size.into());
+        Some(Access { memory, offset: self.out.binary(Binary::Add, rows, columns), mask, align: size })
+    }
+
+    fn all_lanes(&mut self) -> Value {
+        self.out.constant(self.widened(Scalar::Bool), 1)
+    }
+
+    /// An access at a varying offset to memory that all lanes share.
+    fn shared(&mut self, memory: Memory, offset: Value, ty: Scalar, mask: Value, perform: Perform<'_, 'a>) -> Values {
+        let size = ty.size();
+        let align = size.min(self.source.memories[memory].align);
+        let at = |offset| Access { memory, offset, mask, align };
+        if self.shapes.of(offset) == Shape::Linear(size.into()) {
+            let align = if self.gang.is_aligned { size * u32::from(self.gang.lanes) } else { align };
+            let first = self.get(offset);
+            return self.consecutive(Access { align, ..at(first) }, size, perform);
+        }
+        let offsets = self.vector(offset);
+        if self.shapes.of(offset) != Shape::Mostly(size.into()) {
+            return perform(self, at(offsets));
+        }
+        let lane = self.out.index(0);
+        let first = self.lane(offset, lane);
+        let expected = self.ramp(first, size.into());
+        let in_line = self.out.compare(Compare::Equal, offsets, expected);
+        let strays = self.except(mask, in_line);
+        let is_scattered = self.out.any(strays);
+        self.fork(is_scattered, |this| perform(this, at(offsets)), |this| this.consecutive(at(first), size, perform))
+    }
+
+    /// Where a masked access goes lane by lane, it pays to test for a full mask first.
+    fn consecutive(&mut self, access: Access, size: u32, perform: Perform<'_, 'a>) -> Values {
+        if self.is_full(access.mask) || size >= self.gang.maskable_size {
+            return perform(self, access);
+        }
+        let (inactive, mask) = (self.out.not(access.mask), self.all_lanes());
+        let is_partial = self.out.any(inactive);
+        self.fork(is_partial, |this| perform(this, access), |this| perform(this, Access { mask, ..access }))
+    }
+}

@@ -1,0 +1,234 @@
+//! Writes one copy of a kernel's body for a number of neighbouring items. This file does values.
+
+use std::collections::BTreeMap;
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+
+use super::shapes::{Shape, Shapes, Target};
+use crate::ir::{
+    Binary, Builder, Compare, Exit, Instruction, Kernel, Label, Memory, Op, Report, Scalar, Type, Value, Values,
+};
+
+/// What one copy of the body is for.
+#[derive(Clone, Copy)]
+pub(super) struct Gang<'a> {
+    pub(super) lanes: u16,
+    /// The item of lane 0.
+    pub(super) first: &'a [Value],
+    /// The lanes that have an item. There is at least one.
+    pub(super) mask: Value,
+    /// Whether each access to consecutive elements is aligned to its whole size.
+    pub(super) is_aligned: bool,
+    /// The narrowest element that the hardware loads and stores under a mask.
+    pub(super) maskable_size: u32,
+    /// The buffers whose stores bypass the caches, and the condition on which they do.
+    pub(super) streams: Option<(&'a [Memory], Value)>,
+}
+
+pub(super) struct Widener<'a> {
+    pub(super) out: &'a mut Builder,
+    pub(super) source: &'a Kernel,
+    pub(super) shapes: &'a Shapes<'a>,
+    pub(super) gang: Gang<'a>,
+    /// Each source value in the form of its shape: a vector, or the scalar of lane 0.
+    pub(super) values: SecondaryMap<Value, Option<Value>>,
+    pub(super) labels: SecondaryMap<Label, Option<Label>>,
+    /// The arrays that hold every lane's copy of a private one.
+    pub(super) privates: FxHashMap<Memory, Memory>,
+    /// The lanes that took a masked exit and wait at its target: their mask, and then what they carry.
+    pub(super) waiting: BTreeMap<Target, Values>,
+}
+
+/// Appends the body of the kernel that `shapes` describes to `out`.
+pub(super) fn append<'a>(out: &'a mut Builder, source: &'a Kernel, shapes: &'a Shapes<'a>, gang: Gang<'a>) {
+    let (values, labels, privates, waiting) = Default::default();
+    let mut widener = Widener { out, source, shapes, gang, values, labels, privates, waiting };
+    widener.run(source.body, 0, gang.mask);
+}
+
+impl Widener<'_> {
+    /// A source value in the form of its shape.
+    pub(super) fn get(&mut self, value: Value) -> Value {
+        match self.source.constant(value) {
+            Some(bits) => self.out.constant(self.source.type_of(value), bits),
+            None => self.values[value].expect("a value is defined before its use"),
+        }
+    }
+
+    /// A source value with all its lanes.
+    pub(super) fn vector(&mut self, value: Value) -> Value {
+        let form = self.get(value);
+        match self.shapes.of(value) {
+            Shape::Linear(stride) => self.ramp(form, stride),
+            _ => form,
+        }
+    }
+
+    pub(super) fn ramp(&mut self, first: Value, stride: i64) -> Value {
+        let firsts = self.out.splat(first, self.gang.lanes);
+        if stride == 0 {
+            return firsts;
+        }
+        let ty = self.out.kernel.type_of(firsts);
+        let (ids, stride) = (self.out.define(Op::LaneIds, ty), self.out.constant(ty, stride as u128));
+        let steps = self.out.binary(Binary::Mul, ids, stride);
+        self.out.binary(Binary::Add, firsts, steps)
+    }
+
+    /// One lane of a source value.
+    pub(super) fn lane(&mut self, value: Value, lane: Value) -> Value {
+        let (form, ty) = (self.get(value), self.source.type_of(value).scalar);
+        match self.shapes.of(value) {
+            Shape::UNIFORM => form,
+            Shape::Linear(stride) => {
+                let (lane, stride) = (self.out.resize(lane, false, ty), self.out.constant(ty, stride as u128));
+                let step = self.out.binary(Binary::Mul, lane, stride);
+                self.out.binary(Binary::Add, form, step)
+            }
+            _ => self.out.define(Op::Extract { vector: form, lane }, ty),
+        }
+    }
+
+    pub(super) fn first_lane(&mut self, mask: Value) -> Value {
+        if self.is_full(mask) { self.out.index(0) } else { self.out.define(Op::FirstLane(mask), Scalar::I64) }
+    }
+
+    pub(super) fn is_full(&self, mask: Value) -> bool {
+        self.out.kernel.constant(mask) == Some(1)
+    }
+
+    pub(super) fn widened(&self, scalar: Scalar) -> Type {
+        Type { scalar, lanes: self.gang.lanes }
+    }
+
+    /// The type of a source value's form.
+    pub(super) fn type_of(&self, value: Value) -> Type {
+        let ty = self.source.type_of(value);
+        if self.shapes.of(value).is_vector() { self.widened(ty.scalar) } else { ty }
+    }
+
+    /// Source values in the forms of those that receive them.
+    pub(super) fn carry(&mut self, values: &[Value], receivers: &[Value]) -> Values {
+        let form = |(&value, &receiver)| {
+            if self.shapes.of(receiver).is_vector() { self.vector(value) } else { self.get(value) }
+        };
+        values.iter().zip(receivers).map(form).collect()
+    }
+
+    pub(super) fn bind(&mut self, values: &[Value], forms: &[Value]) {
+        values.iter().zip(forms).for_each(|(&value, &form)| self.values[value] = Some(form));
+    }
+
+    /// Appends an instruction that owns no region.
+    pub(super) fn operation(&mut self, Instruction { op, results }: &Instruction, mask: Value) {
+        let form = match *op {
+            Op::GlobalId(dimension) => self.gang.first[usize::from(dimension)],
+            Op::Assert { condition, ref report } => return self.assert(condition, report, mask),
+            Op::Store { memory, offset, value } => return self.store(memory, offset, value, mask),
+            Op::Load { memory, offset } => self.load(memory, offset, results[0], mask),
+            Op::Print(_) => {
+                assert_eq!(self.gang.lanes, 1, "a kernel that prints is not widened");
+                let op = op.map_operands(|word| self.get(word));
+                return self.out.push(op, Values::new());
+            }
+            _ if self.shapes.of(results[0]).is_vector() => {
+                let mut wide = op.map_operands(|operand| self.vector(operand));
+                let ty = self.type_of(results[0]);
+                // Only a division can trap, and an inactive lane may hold anything.
+                if let (Op::Binary(_, _, divisor), false) = (&mut wide, self.source.is_speculable(op)) {
+                    let one = self.out.constant(ty, 1);
+                    *divisor = self.out.select(mask, *divisor, one);
+                }
+                self.out.define(wide, ty)
+            }
+            _ => {
+                let scalar = op.map_operands(|operand| self.get(operand));
+                self.out.define(scalar, self.source.type_of(results[0]))
+            }
+        };
+        self.values[results[0]] = Some(form);
+    }
+
+    /// The report of one lane, with its item in front.
+    pub(super) fn report(&mut self, report: &Report, lane: Value) -> Report {
+        let mut words = Values::from_slice(self.gang.first);
+        let last = words.last_mut().expect("a range has a dimension");
+        *last = self.out.binary(Binary::Add, *last, lane);
+        words.extend(report.words.iter().map(|&word| self.lane(word, lane)));
+        Report { site: report.site, words }
+    }
+
+    /// Panics if `fails` holds, for the lane that `find_lane` then picks.
+    fn panic_if(&mut self, fails: Value, report: &Report, find_lane: impl FnOnce(&mut Self) -> Value) {
+        let (label, then) = (self.out.new_label(), self.out.new_region());
+        let outer = std::mem::replace(&mut self.out.region, then);
+        let lane = find_lane(self);
+        let report = self.report(report, lane);
+        self.out.exit(Exit::Panic(report));
+        let otherwise = self.out.new_region();
+        self.out.kernel.regions[otherwise].exit = Exit::Break(label, Values::new());
+        self.out.region = outer;
+        self.out.push(Op::If { label, condition: fails, then, otherwise }, Values::new());
+    }
+
+    fn assert(&mut self, condition: Value, report: &Report, mask: Value) {
+        if self.shapes.of(condition) == Shape::UNIFORM {
+            let holds = self.get(condition);
+            let fails = self.out.not(holds);
+            return self.panic_if(fails, report, |this| this.first_lane(mask));
+        }
+        let Some((op, index, stride, limit)) = self.linear_bound(condition) else {
+            let holds = self.vector(condition);
+            return self.assert_lanes(holds, report, mask);
+        };
+        // If the last lane is below the limit with no wrap on the way, all are.
+        let (first, bound) = (self.get(index), self.get(limit));
+        let room = self.out.binary(Binary::UnsignedSaturatingSub, bound, first);
+        let span = self.out.index(stride * u64::from(self.gang.lanes - 1));
+        let may_fail = self.out.compare(Compare::UnsignedLessOrEqual, room, span);
+        if (op, stride) == (Compare::UnsignedLess, 1) && self.is_full(mask) {
+            return self.panic_if(may_fail, report, |_| room);
+        }
+        let test_each = |this: &mut Self| {
+            let (indices, limits) = (this.vector(index), this.vector(limit));
+            let holds = this.out.compare(op, indices, limits);
+            this.assert_lanes(holds, report, mask);
+            Values::new()
+        };
+        self.fork(may_fail, test_each, |_| Values::new());
+    }
+
+    /// Takes apart a test that a rising index is below a uniform limit.
+    fn linear_bound(&self, condition: Value) -> Option<(Compare, Value, u64, Value)> {
+        let (op, index, limit) = match *self.shapes.definition(condition)? {
+            Op::Compare(Compare::UnsignedLess, index, limit) => (Compare::UnsignedLess, index, limit),
+            // Simplification writes `a <= b` as `!(b < a)`.
+            Op::Binary(Binary::Xor, negated, truth) if self.source.constant(truth) == Some(1) => {
+                let Op::Compare(Compare::UnsignedLess, limit, index) = *self.shapes.definition(negated)? else {
+                    return None;
+                };
+                (Compare::UnsignedLessOrEqual, index, limit)
+            }
+            _ => return None,
+        };
+        match (self.shapes.of(index), self.shapes.of(limit), self.source.type_of(index).scalar) {
+            (Shape::Linear(stride @ 1..=0xffff_ffff), Shape::UNIFORM, Scalar::I64) => {
+                Some((op, index, stride as u64, limit))
+            }
+            _ => None,
+        }
+    }
+
+    fn assert_lanes(&mut self, holds: Value, report: &Report, mask: Value) {
+        let failing = self.except(mask, holds);
+        let fails = self.out.any(failing);
+        self.panic_if(fails, report, |this| this.first_lane(failing));
+    }
+
+    /// The lanes of `mask` in which `condition` is false.
+    pub(super) fn except(&mut self, mask: Value, condition: Value) -> Value {
+        let negated = self.out.not(condition);
+        self.out.binary(Binary::And, mask, negated)
+    }
+}

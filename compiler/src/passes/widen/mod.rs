@@ -1,0 +1,270 @@
+//! Makes a thread program, in which one instruction stream runs several neighbouring items as the lanes of vectors.
+//!
+//! This is SPMD vectorisation in the manner of ISPC. `shapes` finds what differs between lanes, `plan` picks their
+//! number, `body`, `control` and `access` write the kernel's body for that many, and this file puts copies of it in
+//! the loops and tests that cover the range.
+
+mod access;
+mod body;
+mod control;
+mod plan;
+mod shapes;
+
+use cranelift_entity::EntityRef;
+use smallvec::smallvec;
+
+use self::access::LINE;
+use self::body::Gang;
+use self::plan::{CpuPlan, Planner};
+pub use self::plan::{Simd, Widening};
+use self::shapes::Shapes;
+use crate::ir::{
+    Binary, Builder, Compare, Exit, Instruction, Kernel, Label, Launch, Memory, Op, RegionData, Scalar, Space, Type,
+    Value, Values,
+};
+
+/// A launch that touches this many bytes would push its outputs from the caches before anything read them.
+const STREAMING_FOOTPRINT: u64 = 32 << 20;
+/// A row of fewer vectors is not worth a masked step to align it.
+const MIN_ALIGNED_VECTORS: u64 = 16;
+
+/// What runs a thread program.
+#[derive(Clone, Copy, Debug)]
+pub enum Hardware {
+    /// A thread runs a whole [`Tile`](crate::abi::Tile).
+    Cpu(Simd),
+    /// A thread runs a few items.
+    Gpu,
+}
+
+/// The code of one thread.
+#[derive(Clone, Debug)]
+pub struct ThreadProgram {
+    /// The code, not yet simplified.
+    pub kernel: Kernel,
+    /// The most items that it runs at once.
+    pub items: u16,
+    /// How many lanes a register should hold.
+    pub register_lanes: u16,
+}
+
+/// Turns the simplified code of one item into the code of one thread.
+pub fn distribute(kernel: &Kernel, hardware: Hardware, widening: Widening) -> ThreadProgram {
+    let source = &with_one_return(kernel.clone());
+    let (shapes, one_item) = (&Shapes::new(source), &Shapes::of_one_item(source));
+    let planner = Planner { kernel: source, shapes, widening };
+    let mut frame = Frame { out: Builder::like(source), planner, one_item, hardware, item: Vec::new() };
+    let (items, register_lanes) = match hardware {
+        Hardware::Cpu(simd) => {
+            let plan = frame.planner.cpu(simd);
+            frame.tile(plan);
+            (plan.unmasked.unwrap_or(plan.masked), plan.masked)
+        }
+        Hardware::Gpu => {
+            let lanes = frame.planner.gpu_lanes();
+            frame.thread(lanes);
+            (lanes, 1)
+        }
+    };
+    ThreadProgram { kernel: frame.out.kernel, items, register_lanes }
+}
+
+/// Wraps the body in a block, and makes each `Return` a `Break` from it.
+fn with_one_return(mut kernel: Kernel) -> Kernel {
+    let label =
+        Label::new(kernel.instructions().filter_map(|it| it.op.label()).max().map_or(0, |last| last.index() + 1));
+    for region in kernel.regions.values_mut().filter(|region| region.exit == Exit::Return) {
+        region.exit = Exit::Break(label, Values::new());
+    }
+    let instructions = vec![Instruction { op: Op::Block { label, body: kernel.body }, results: Values::new() }];
+    kernel.body = kernel.regions.push(RegionData { parameters: Values::new(), instructions, exit: Exit::Return });
+    kernel
+}
+
+/// Builds the code around the copies of the body.
+struct Frame<'a> {
+    out: Builder,
+    planner: Planner<'a>,
+    one_item: &'a Shapes<'a>,
+    hardware: Hardware,
+    /// The position in each dimension but the last.
+    item: Vec<Value>,
+}
+
+impl Frame<'_> {
+    fn last_dimension(&self) -> u8 {
+        self.out.kernel.dimensions - 1
+    }
+
+    fn launch(&mut self, fact: Launch, dimension: u8) -> Value {
+        self.out.define(Op::Launch(fact, dimension), Scalar::I64)
+    }
+
+    fn with(&mut self, op: Binary, a: Value, b: u64) -> Value {
+        let b = self.out.index(b);
+        self.out.binary(op, a, b)
+    }
+
+    /// Unless `a < b`, runs what `leave` appends and takes its exit.
+    fn go_on_if_less(&mut self, a: Value, b: Value, leave: impl FnOnce(&mut Self) -> Exit) {
+        let condition = self.out.compare(Compare::UnsignedLess, a, b);
+        let (label, then, otherwise) = (self.out.new_label(), self.out.new_region(), self.out.new_region());
+        self.out.kernel.regions[then].exit = Exit::Break(label, Values::new());
+        let outer = std::mem::replace(&mut self.out.region, otherwise);
+        let exit = leave(self);
+        self.out.exit(exit);
+        self.out.region = outer;
+        self.out.push(Op::If { label, condition, then, otherwise }, Values::new());
+    }
+
+    /// Loops while the position is below `end`, and gives the first that is not. `step` gives the next position.
+    fn sweep(&mut self, first: Value, end: Value, step: impl FnOnce(&mut Self, Value) -> Value) -> Value {
+        let (label, body) = (self.out.new_label(), self.out.new_region());
+        let (position, stop) = (self.out.new_value(Scalar::I64), self.out.new_value(Scalar::I64));
+        self.out.kernel.regions[body].parameters.push(position);
+        let outer = std::mem::replace(&mut self.out.region, body);
+        self.go_on_if_less(position, end, |_| Exit::Break(label, smallvec![position]));
+        let next = step(self, position);
+        self.out.exit(Exit::Continue(label, smallvec![next]));
+        self.out.region = outer;
+        self.out.push(Op::Loop { label, initial: smallvec![first], body }, smallvec![stop]);
+        stop
+    }
+
+    /// Appends the body for the items from `x` on: `lanes` of them, or `count`. Gives the position after them.
+    fn body(&mut self, x: Value, lanes: u16, count: Option<Value>, streams: Option<(&[Memory], Value)>) -> Value {
+        let mask = match count.filter(|_| lanes > 1) {
+            None => self.out.constant(Type { scalar: Scalar::Bool, lanes }, 1),
+            Some(count) => {
+                let scalar = if lanes > 16 { Scalar::I8 } else { Scalar::I32 };
+                let (ids, count) =
+                    (self.out.define(Op::LaneIds, Type { scalar, lanes }), self.out.resize(count, false, scalar));
+                let counts = self.out.splat(count, lanes);
+                self.out.compare(Compare::SignedLess, ids, counts)
+            }
+        };
+        let (is_aligned, maskable_size) = match self.hardware {
+            Hardware::Cpu(simd) => (false, simd.maskable_size),
+            Hardware::Gpu => (true, u32::MAX),
+        };
+        let first = &[&self.item[..], &[x]].concat();
+        let shapes = if lanes == 1 { self.one_item } else { self.planner.shapes };
+        let gang = Gang { lanes, first, mask, is_aligned, maskable_size, streams };
+        body::append(&mut self.out, self.planner.kernel, shapes, gang);
+        let count = count.unwrap_or_else(|| self.out.index(lanes.into()));
+        self.out.binary(Binary::Add, x, count)
+    }
+
+    /// A GPU's thread runs one vector, or at the end of a row its few items in turn.
+    fn thread(&mut self, lanes: u16) {
+        for dimension in 0..=self.last_dimension() {
+            let items = if dimension == self.last_dimension() { lanes.into() } else { 1 };
+            let [first, thread, end] =
+                [Launch::First, Launch::Thread, Launch::End].map(|fact| self.launch(fact, dimension));
+            let skipped = self.with(Binary::Mul, thread, items);
+            let position = self.out.binary(Binary::Add, first, skipped);
+            let last = self.with(Binary::Add, position, items - 1);
+            self.go_on_if_less(last, end, |this| {
+                if items > 1 {
+                    this.sweep(position, end, |this, x| this.body(x, 1, None, None));
+                }
+                Exit::Return
+            });
+            self.item.push(position);
+        }
+        let x = self.item.pop().expect("a range has a dimension");
+        self.body(x, lanes, None, None);
+    }
+
+    fn tile(&mut self, plan: CpuPlan) {
+        let dimension = self.item.len() as u8;
+        let (first, end) = (self.launch(Launch::First, dimension), self.launch(Launch::End, dimension));
+        if dimension == self.last_dimension() {
+            return self.row(first, end, plan);
+        }
+        self.sweep(first, end, |this, position| {
+            this.item.push(position);
+            this.tile(plan);
+            this.with(Binary::Add, position, 1)
+        });
+    }
+
+    /// Masked steps up to an aligned position, then full ones, then masked ones to the end. One copy does both ends.
+    fn row(&mut self, first: Value, end: Value, plan: CpuPlan) {
+        let masked_step = |this: &mut Self, x, end| {
+            let left = this.out.binary(Binary::Sub, end, x);
+            let count = (plan.masked > 1).then(|| this.with(Binary::UnsignedMin, left, plan.masked.into()));
+            this.body(x, plan.masked, count, None)
+        };
+        let Some(lanes) = plan.unmasked else {
+            self.sweep(first, end, |this, x| masked_step(this, x, end));
+            return;
+        };
+        let (outputs, is_large) = (self.write_only_outputs(), self.is_large());
+        let aligned = self.first_aligned(first, end, lanes, &outputs);
+        let full_end = self.with(Binary::UnsignedSaturatingSub, end, (lanes - 1).into());
+        self.sweep(first, end, |this, x| {
+            let in_head = this.out.compare(Compare::UnsignedLess, x, aligned);
+            let (full_end, masked_end) =
+                (this.out.select(in_head, x, full_end), this.out.select(in_head, aligned, end));
+            let x = this.sweep(x, full_end, |this, x| this.body(x, lanes, None, Some((&outputs, is_large))));
+            this.sweep(x, masked_end, |this, x| masked_step(this, x, masked_end))
+        });
+    }
+
+    /// The buffers that are stored to in vectors and never loaded.
+    fn write_only_outputs(&self) -> Vec<Memory> {
+        let kernel = self.planner.kernel;
+        let mut outputs: Vec<_> = self.planner.traffic().filter(|it| it.is_consecutive).map(|it| it.memory).collect();
+        outputs.retain(|&memory| matches!(kernel.memories[memory].space, Space::Buffer { writable: true, .. }));
+        for instruction in kernel.instructions() {
+            if let Op::Load { memory, .. } = instruction.op {
+                outputs.retain(|&output| output != memory);
+            }
+        }
+        outputs
+    }
+
+    /// Whether the launch touches more than the caches hold.
+    fn is_large(&mut self) -> Value {
+        let mut buffers: Vec<_> =
+            self.planner.traffic().filter(|it| it.is_consecutive).map(|it| (it.memory, it.size)).collect();
+        buffers.sort_unstable();
+        buffers.dedup();
+        let item_size: u64 = buffers.iter().map(|&(_, size)| u64::from(size)).sum();
+        let mut items = self.out.index(1);
+        for dimension in 0..=self.last_dimension() {
+            let range = self.launch(Launch::Range, dimension);
+            items = self.out.binary(Binary::Mul, items, range);
+        }
+        let threshold = self.out.index(STREAMING_FOOTPRINT / item_size.max(1));
+        self.out.compare(Compare::UnsignedLessOrEqual, threshold, items)
+    }
+
+    /// The first position of a long row at which an output starts a cache line, supposing that the output is laid out
+    /// as the range is. A wrong guess costs only speed.
+    fn first_aligned(&mut self, first: Value, end: Value, lanes: u16, outputs: &[Memory]) -> Value {
+        let kernel = self.planner.kernel;
+        let buffers = self
+            .planner
+            .traffic()
+            .filter(|it| it.is_consecutive && matches!(kernel.memories[it.memory].space, Space::Buffer { .. }));
+        let Some(traffic) = buffers.min_by_key(|it| !outputs.contains(&it.memory)) else { return first };
+        let mut index = self.out.index(0);
+        for (dimension, position) in (0..).zip([&self.item[..], &[first]].concat()) {
+            let range = self.launch(Launch::Range, dimension);
+            let scaled = self.out.binary(Binary::Mul, index, range);
+            index = self.out.binary(Binary::Add, scaled, position);
+        }
+        let start = self.out.define(Op::Address(traffic.memory), Scalar::I64);
+        let start = self.with(Binary::UnsignedShr, start, traffic.size.ilog2().into());
+        let element = self.out.binary(Binary::Add, start, index);
+        let negated = self.with(Binary::Mul, element, u64::MAX);
+        let head = self.with(Binary::And, negated, (LINE / traffic.size - 1).into());
+        let aligned = self.out.binary(Binary::Add, first, head);
+        let length = self.out.binary(Binary::Sub, end, first);
+        let long = self.out.index((MIN_ALIGNED_VECTORS * u64::from(lanes)).max(LINE.into()));
+        let is_long = self.out.compare(Compare::UnsignedLessOrEqual, long, length);
+        self.out.select(is_long, aligned, first)
+    }
+}

@@ -1,0 +1,192 @@
+//! Chooses how many items to run at once.
+
+use super::shapes::{Shape, Shapes};
+use crate::abi::GPU_BUFFER_ALIGN;
+use crate::ir::{Binary, Instruction, Kernel, Memory, Op, Region, Scalar, Space, Type, Value};
+
+/// A longer kernel stays scalar, since its vectors would take LLVM many seconds.
+const MAX_WIDENED_SIZE: usize = 10_000;
+/// The most instructions to spend on the unmasked copy of a body, counting each vector in flight.
+const MAX_UNMASKED_SIZE: usize = 1_200;
+/// The most stack that the lanes' private arrays may take.
+const MAX_WIDENED_PRIVATE_SIZE: u64 = 128 << 10;
+/// A longer kernel is not bound by a GPU's memory.
+const MAX_GPU_SIZE: usize = 96;
+/// How many rounds a loop is assumed to run.
+const ROUNDS: f64 = 8.0;
+
+/// A processor's vector unit.
+#[derive(Clone, Copy, Debug)]
+pub struct Simd {
+    /// The size of a register in bytes.
+    pub register_size: u32,
+    /// The number of registers.
+    pub registers: u32,
+    /// The narrowest element that it loads and stores under a mask.
+    pub maskable_size: u32,
+}
+
+/// When to widen.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Widening {
+    /// Where it is expected to be faster.
+    #[default]
+    WherePays,
+    /// Wherever it is possible.
+    Always,
+    /// Nowhere.
+    Never,
+}
+
+/// The lanes of a CPU's two copies of the body.
+#[derive(Clone, Copy)]
+pub(super) struct CpuPlan {
+    /// Those of the copy that takes any number of items. One register holds as many.
+    pub(super) masked: u16,
+    /// Those of the copy that takes only full vectors, if there is one.
+    pub(super) unmasked: Option<u16>,
+}
+
+/// An access whose offset differs between lanes.
+pub(super) struct Traffic {
+    pub(super) memory: Memory,
+    pub(super) offset: Value,
+    pub(super) size: u32,
+    pub(super) is_consecutive: bool,
+}
+
+pub(super) struct Planner<'a> {
+    pub(super) kernel: &'a Kernel,
+    pub(super) shapes: &'a Shapes<'a>,
+    pub(super) widening: Widening,
+}
+
+impl Planner<'_> {
+    pub(super) fn traffic(&self) -> impl Iterator<Item = Traffic> {
+        self.kernel.instructions().filter_map(|instruction| self.traffic_of(instruction))
+    }
+
+    fn traffic_of(&self, Instruction { op, results }: &Instruction) -> Option<Traffic> {
+        let (memory, offset, value) = match *op {
+            Op::Load { memory, offset } => (memory, offset, results[0]),
+            Op::Store { memory, offset, value } => (memory, offset, value),
+            _ => return None,
+        };
+        let (size, shape) = (self.kernel.type_of(value).scalar.size(), self.shapes.of(offset));
+        let is_private = matches!(self.kernel.memories[memory].space, Space::Private { .. });
+        let is_consecutive = !is_private && shape == Shape::Linear(size.into());
+        (shape != Shape::UNIFORM).then_some(Traffic { memory, offset, size, is_consecutive })
+    }
+
+    fn is_possible(&self, max_size: usize) -> bool {
+        self.widening != Widening::Never && self.kernel.instructions().count() <= max_size && !self.kernel.prints()
+    }
+
+    /// The items per thread that make each access of a small streaming kernel a wide, aligned one.
+    pub(super) fn gpu_lanes(&self) -> u16 {
+        let Some(widest) = self.traffic().map(|traffic| traffic.size).max() else { return 1 };
+        let lanes = GPU_BUFFER_ALIGN / widest;
+        let is_wide = |traffic: Traffic| {
+            traffic.is_consecutive
+                && matches!(self.kernel.memories[traffic.memory].space, Space::Buffer { .. })
+                && self.trailing_zeros(traffic.offset, lanes, 8) >= (traffic.size * lanes).ilog2()
+        };
+        let is_straight = |it: &Instruction| {
+            !matches!(it.op, Op::Loop { .. }) && it.op.label().is_none_or(|label| !self.shapes.is_masked(label))
+        };
+        let streams = self.is_possible(MAX_GPU_SIZE)
+            && self.kernel.private_size() == 0
+            && self.kernel.instructions().all(is_straight)
+            && self.traffic().all(is_wide);
+        if streams { lanes as u16 } else { 1 }
+    }
+
+    /// How many low bits of lane 0 are surely zero, when its item is a multiple of `lanes`.
+    fn trailing_zeros(&self, value: Value, lanes: u32, depth: u32) -> u32 {
+        if let Some(bits) = self.kernel.constant(value) {
+            return (bits as u64).trailing_zeros();
+        }
+        let of = |operand| self.trailing_zeros(operand, lanes, depth - 1);
+        match self.shapes.definition(value).filter(|_| depth > 0) {
+            Some(&Op::GlobalId(dimension)) if dimension + 1 == self.kernel.dimensions => lanes.ilog2(),
+            Some(&Op::Binary(Binary::Add | Binary::Sub, a, b)) => of(a).min(of(b)),
+            Some(&Op::Binary(Binary::Mul, a, b)) => of(a) + of(b),
+            Some(&Op::Binary(Binary::Shl, a, b)) => {
+                of(a) + self.kernel.constant(b).map_or(0, |amount| amount as u32 % 64)
+            }
+            _ => 0,
+        }
+    }
+
+    pub(super) fn cpu(&self, simd: Simd) -> CpuPlan {
+        const SCALAR: CpuPlan = CpuPlan { masked: 1, unmasked: None };
+        let fitting = MAX_WIDENED_PRIVATE_SIZE / self.kernel.private_size().max(1);
+        let most = (1 << fitting.max(1).ilog2()).min(Type::MAX_LANES.into());
+        let lanes = (simd.register_size / self.element_size()).min(most);
+        if lanes == 1 || !self.is_possible(MAX_WIDENED_SIZE) {
+            return SCALAR;
+        }
+        let (scalar, vector) = self.cost(self.kernel.body, simd, lanes.into());
+        if vector >= scalar && self.widening != Widening::Always {
+            return SCALAR;
+        }
+        let affordable = (MAX_UNMASKED_SIZE / self.kernel.instructions().count().max(1)) as u32;
+        let vectors = self.vectors_in_flight(simd).min(affordable).min(most / lanes);
+        CpuPlan { masked: lanes as u16, unmasked: vectors.checked_ilog2().map(|log| (lanes << log) as u16) }
+    }
+
+    /// The size of the elements that should fill a register. Indices are `I64`, but seldom outlive simplification.
+    fn element_size(&self) -> u32 {
+        let results = self.kernel.instructions().flat_map(|it| &it.results);
+        let vectors = results.filter(|&&value| self.shapes.of(value).is_vector());
+        let types = vectors.map(|&value| self.kernel.type_of(value).scalar).filter(|&ty| ty != Scalar::Bool);
+        let widest = types.map(Scalar::size).chain(self.traffic().map(|traffic| traffic.size)).max();
+        widest.unwrap_or(4).min(4)
+    }
+
+    /// Independent vectors hide the latency of a loop's chain of operations, as long as they fit in registers.
+    fn vectors_in_flight(&self, simd: Simd) -> u32 {
+        let carried = |region: Region| -> u32 {
+            let vectors = self.kernel.regions[region].parameters.iter().filter(|&&it| self.shapes.of(it).is_vector());
+            vectors.map(|&parameter| self.kernel.type_of(parameter).scalar.size().div_ceil(4)).sum()
+        };
+        if self.traffic().any(|traffic| self.shapes.of(traffic.offset) == Shape::Varying) {
+            return 1;
+        }
+        match self.kernel.reachable_regions().map(carried).max() {
+            None | Some(0) => 2,
+            Some(registers) => (simd.registers / (2 * registers)).clamp(1, 4),
+        }
+    }
+
+    /// Roughly the instructions that one item costs, as scalar and as vector code.
+    fn cost(&self, region: Region, simd: Simd, lanes: f64) -> (f64, f64) {
+        let mut total = (0.0, 0.0);
+        for instruction in &self.kernel.regions[region].instructions {
+            total = (total.0 + 1.0, total.1 + self.vector_cost(instruction, simd, lanes));
+            let weight = if matches!(instruction.op, Op::Loop { .. }) { ROUNDS } else { 1.0 };
+            for inner in instruction.op.regions() {
+                let (scalar, vector) = self.cost(inner, simd, lanes);
+                total = (total.0 + weight * scalar, total.1 + weight * vector);
+            }
+        }
+        total
+    }
+
+    fn vector_cost(&self, instruction: &Instruction, simd: Simd, lanes: f64) -> f64 {
+        /// Taking a lane out of its vectors, working on it and putting it back.
+        const LANE_BY_LANE: f64 = 4.0;
+        if let Some(traffic) = self.traffic_of(instruction) {
+            let is_in_line =
+                traffic.is_consecutive || self.shapes.of(traffic.offset) == Shape::Mostly(traffic.size.into());
+            return if is_in_line { 2.0 / lanes } else { LANE_BY_LANE };
+        }
+        let vector = instruction.results.iter().find(|&&result| self.shapes.of(result).is_vector());
+        match (vector.map(|&result| self.kernel.type_of(result).scalar), &instruction.op) {
+            (None, _) => 1.0 / lanes,
+            (Some(Scalar::I128), _) => LANE_BY_LANE,
+            (Some(_), op @ Op::Binary(..)) if !self.kernel.is_speculable(op) => LANE_BY_LANE,
+            (Some(ty), _) => (f64::from(ty.size()) / f64::from(simd.register_size)).max(1.0 / lanes),
+        }
+    }
+}

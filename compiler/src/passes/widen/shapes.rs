@@ -1,0 +1,292 @@
+//! Finds how each value differs between neighbouring items, and where their control flow parts.
+//!
+//! An exit joins its target and every construct that it crosses into one *group*. A group with an `If` on a varying
+//! condition is *masked*: some lanes take an exit while others go on, so none of its exits can be a jump. All lanes
+//! meet again at the end of the group's outermost construct, its *root*.
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+
+use crate::ir::{Binary, Cast, Exit, Instruction, Kernel, Label, Op, Region, Scalar, Space, Value};
+
+/// After this many rounds every loop parameter is taken to vary, which bounds the time.
+const OPTIMISTIC_ROUNDS: usize = 24;
+
+/// How a value differs between the active lanes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Shape {
+    /// Each lane exceeds the one before by this stride, wrapping. The value is kept as the scalar of lane 0.
+    Linear(i64),
+    /// It has this stride except around a clamp or a wrap, which is worth a test before a gather.
+    Mostly(i64),
+    Varying,
+}
+
+impl Shape {
+    pub(super) const UNIFORM: Self = Self::Linear(0);
+
+    fn stride(self) -> Option<i64> {
+        match self {
+            Self::Linear(stride) | Self::Mostly(stride) => Some(stride),
+            Self::Varying => None,
+        }
+    }
+
+    pub(super) fn is_vector(self) -> bool {
+        !matches!(self, Self::Linear(_))
+    }
+
+    fn weakened(self) -> Self {
+        self.stride().map_or(Self::Varying, Self::Mostly)
+    }
+
+    fn join(self, other: Self) -> Self {
+        match () {
+            () if self == other => self,
+            () if self.stride() == other.stride() => self.weakened(),
+            () => Self::Varying,
+        }
+    }
+
+    fn combine(self, other: Self, ty: Scalar, stride: impl Fn(i64, i64) -> i64) -> Self {
+        let (Some(a), Some(b), true) = (self.stride(), other.stride(), ty != Scalar::I128) else {
+            return Self::Varying;
+        };
+        let shape = Self::Linear(ty.to_signed(stride(a, b) as u128) as i64);
+        if self.is_vector() || other.is_vector() { shape.weakened() } else { shape }
+    }
+}
+
+/// Where an exit goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Target {
+    Break(Label),
+    Continue(Label),
+}
+
+impl Target {
+    pub(super) fn of(exit: &Exit) -> Option<Self> {
+        match *exit {
+            Exit::Break(label, _) => Some(Self::Break(label)),
+            Exit::Continue(label, _) => Some(Self::Continue(label)),
+            _ => None,
+        }
+    }
+
+    fn label(self) -> Label {
+        let (Self::Break(label) | Self::Continue(label)) = self;
+        label
+    }
+}
+
+/// The exits to one target.
+#[derive(Clone, Default)]
+pub(super) struct Edges<'a> {
+    /// The results or parameters that they define.
+    pub(super) receivers: &'a [Value],
+    /// What each carries.
+    pub(super) carried: Vec<&'a [Value]>,
+    loop_depth: u32,
+}
+
+#[derive(Clone, Default)]
+struct Construct<'a> {
+    breaks: Edges<'a>,
+    continues: Edges<'a>,
+    /// The construct around it, if an exit crosses it.
+    joined_to: Option<Label>,
+    root: Option<Label>,
+    /// For a loop, the targets outside it of the exits inside it.
+    escapes: Vec<Target>,
+}
+
+/// The result of the analysis.
+pub(super) struct Shapes<'a> {
+    kernel: &'a Kernel,
+    shapes: SecondaryMap<Value, Option<Shape>>,
+    definitions: SecondaryMap<Value, Option<&'a Op>>,
+    loop_depths: SecondaryMap<Value, u32>,
+    constructs: SecondaryMap<Label, Construct<'a>>,
+    masked_roots: EntitySet<Label>,
+}
+
+impl<'a> Shapes<'a> {
+    /// The shapes when one item runs at a time: all is uniform.
+    pub(super) fn of_one_item(kernel: &'a Kernel) -> Self {
+        let (shapes, definitions, loop_depths, constructs, masked_roots) = Default::default();
+        let mut this = Self { kernel, shapes, definitions, loop_depths, constructs, masked_roots };
+        this.survey(kernel.body, &mut Vec::new(), 0);
+        this
+    }
+
+    /// Analyses a kernel whose only `Return` ends its body, for lanes along the last dimension.
+    pub(super) fn new(kernel: &'a Kernel) -> Self {
+        let mut this = Self::of_one_item(kernel);
+        for label in kernel.instructions().filter_map(|it| it.op.label()) {
+            let root = this.constructs[label].joined_to.map_or(Some(label), |outer| this.constructs[outer].root);
+            this.constructs[label].root = root;
+        }
+        for round in 0.. {
+            if !this.propagate(kernel.body, round >= OPTIMISTIC_ROUNDS) {
+                break;
+            }
+        }
+        this
+    }
+
+    pub(super) fn of(&self, value: Value) -> Shape {
+        self.shapes[value].unwrap_or(Shape::UNIFORM)
+    }
+
+    pub(super) fn definition(&self, value: Value) -> Option<&'a Op> {
+        self.definitions[value]
+    }
+
+    pub(super) fn is_masked(&self, label: Label) -> bool {
+        self.constructs[label].root.is_some_and(|root| self.masked_roots.contains(root))
+    }
+
+    pub(super) fn is_root(&self, label: Label) -> bool {
+        self.constructs[label].joined_to.is_none()
+    }
+
+    pub(super) fn escapes(&self, label: Label) -> &[Target] {
+        &self.constructs[label].escapes
+    }
+
+    pub(super) fn edges(&self, target: Target) -> &Edges<'a> {
+        match target {
+            Target::Break(label) => &self.constructs[label].breaks,
+            Target::Continue(label) => &self.constructs[label].continues,
+        }
+    }
+
+    /// Records definitions and edges. `enclosing` holds each construct around the region, and whether it is a loop.
+    fn survey(&mut self, region: Region, enclosing: &mut Vec<(Label, bool)>, loop_depth: u32) {
+        let region = &self.kernel.regions[region];
+        region.parameters.iter().for_each(|&parameter| self.loop_depths[parameter] = loop_depth);
+        for Instruction { op, results } in &region.instructions {
+            for &result in results {
+                (self.definitions[result], self.loop_depths[result]) = (Some(op), loop_depth);
+            }
+            let Some(label) = op.label() else { continue };
+            let is_loop = matches!(op, Op::Loop { .. });
+            let inner_depth = loop_depth + u32::from(is_loop);
+            self.constructs[label].breaks = Edges { receivers: results, carried: Vec::new(), loop_depth };
+            enclosing.push((label, is_loop));
+            for inner in op.regions() {
+                let receivers = &self.kernel.regions[inner].parameters;
+                self.constructs[label].continues = Edges { receivers, carried: Vec::new(), loop_depth: inner_depth };
+                self.survey(inner, enclosing, inner_depth);
+            }
+            enclosing.pop();
+        }
+        let Some(target) = Target::of(&region.exit) else { return };
+        let construct = &mut self.constructs[target.label()];
+        let edges = if matches!(target, Target::Break(_)) { &mut construct.breaks } else { &mut construct.continues };
+        edges.carried.push(region.exit.operands());
+        for pair in enclosing.windows(2).rev().take_while(|pair| pair[1].0 != target.label()) {
+            let (crossed, is_loop) = (&mut self.constructs[pair[1].0], pair[1].1);
+            crossed.joined_to = Some(pair[0].0);
+            if is_loop && !crossed.escapes.contains(&target) {
+                crossed.escapes.push(target);
+            }
+        }
+    }
+
+    /// Runs one round, and says whether another is needed.
+    fn propagate(&mut self, region: Region, gives_up: bool) -> bool {
+        let mut changed = false;
+        for Instruction { op, results } in &self.kernel.regions[region].instructions {
+            let Some(label) = op.label() else {
+                if let [result] = results[..] {
+                    self.shapes[result] = Some(self.transfer(op, self.kernel.type_of(result).scalar));
+                }
+                continue;
+            };
+            match *op {
+                Op::If { condition, .. } if self.of(condition) != Shape::UNIFORM => {
+                    changed |=
+                        self.masked_roots.insert(self.constructs[label].root.expect("each construct has a root"));
+                }
+                Op::Loop { ref initial, body, .. } => {
+                    for (&parameter, &value) in self.kernel.regions[body].parameters.iter().zip(initial) {
+                        self.lower(parameter, if gives_up { Shape::Varying } else { self.of(value) });
+                    }
+                }
+                _ => {}
+            }
+            for inner in op.regions() {
+                changed |= self.propagate(inner, gives_up);
+            }
+            changed |= self.merge(Target::Continue(label));
+            self.merge(Target::Break(label));
+        }
+        changed
+    }
+
+    fn lower(&mut self, value: Value, shape: Shape) -> bool {
+        let before = self.shapes[value];
+        self.shapes[value] = Some(before.map_or(shape, |before| before.join(shape)));
+        self.shapes[value] != before
+    }
+
+    fn merge(&mut self, target: Target) -> bool {
+        let mut changed = false;
+        for (index, &receiver) in self.edges(target).receivers.iter().enumerate() {
+            let edges = self.edges(target);
+            let mut values = edges.carried.iter().map(|values| values[index]);
+            let Some(first) = values.next() else { continue };
+            // Masked lanes may come by different edges, or from different rounds of an inner loop.
+            let shape = if !self.is_masked(target.label()) {
+                values.fold(self.of(first), |shape, value| shape.join(self.of(value)))
+            } else if values.all(|value| value == first) && self.loop_depths[first] <= edges.loop_depth {
+                self.of(first)
+            } else {
+                Shape::Varying
+            };
+            changed |= self.lower(receiver, shape);
+        }
+        changed
+    }
+
+    fn transfer(&self, op: &Op, ty: Scalar) -> Shape {
+        let is_uniform = |value| self.of(value) == Shape::UNIFORM;
+        match *op {
+            Op::GlobalId(dimension) => Shape::Linear((dimension + 1 == self.kernel.dimensions).into()),
+            Op::Load { memory, .. } if matches!(self.kernel.memories[memory].space, Space::Private { .. }) => {
+                Shape::Varying
+            }
+            _ if op.operands().into_iter().all(is_uniform) => Shape::UNIFORM,
+            Op::Binary(op, a, b) => self.transfer_binary(op, ty, a, b),
+            Op::Cast(Cast::Truncate, a) => self.of(a).combine(Shape::UNIFORM, ty, |a, _| a),
+            Op::Cast(Cast::ZeroExtend | Cast::SignExtend, a) => self.of(a).weakened(),
+            Op::Select(condition, a, b) if is_uniform(condition) => self.of(a).join(self.of(b)),
+            Op::Select(_, a, b) if is_uniform(a) != is_uniform(b) => {
+                self.of(if is_uniform(a) { b } else { a }).weakened()
+            }
+            Op::Select(_, a, b) if !is_uniform(a) => self.of(a).join(self.of(b)).weakened(),
+            _ => Shape::Varying,
+        }
+    }
+
+    fn transfer_binary(&self, op: Binary, ty: Scalar, a: Value, b: Value) -> Shape {
+        use Binary::*;
+        let (left, right) = (self.of(a), self.of(b));
+        match (op, self.kernel.constant(b)) {
+            (Add, _) => left.combine(right, ty, i64::wrapping_add),
+            (Sub, _) => left.combine(right, ty, i64::wrapping_sub),
+            (Mul, Some(factor)) => left.combine(right, ty, |stride, _| stride.wrapping_mul(factor as i64)),
+            (Shl, Some(amount)) => left.combine(right, ty, |stride, _| stride << (amount as u32 % ty.bits())),
+            // The row `i / width` of a flattened grid, and what is computed from it.
+            (UnsignedDiv | SignedDiv, None) if left.stride() == Some(1) && right == Shape::UNIFORM => Shape::Mostly(0),
+            (Mul, None) if left.stride() == Some(0) && right.stride() == Some(0) => Shape::Mostly(0),
+            (UnsignedRem | SignedRem | UnsignedSaturatingSub, _) if right == Shape::UNIFORM => left.weakened(),
+            (SignedMin | UnsignedMin | SignedMax | UnsignedMax, _)
+                if left == Shape::UNIFORM || right == Shape::UNIFORM =>
+            {
+                left.combine(right, ty, i64::wrapping_add).weakened()
+            }
+            _ => Shape::Varying,
+        }
+    }
+}
