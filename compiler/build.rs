@@ -4,6 +4,8 @@ use std::{env, ffi::OsStr, process::Command};
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
+    // For the back ends, whose cache keys cover these sources.
+    println!("cargo::metadata=root={}", env::var("CARGO_MANIFEST_DIR").expect("cargo sets it"));
     if env::var_os("CARGO_FEATURE_LINK_LLVM").is_some() {
         link_llvm();
     } else {

@@ -1,6 +1,7 @@
 //! Falx's code generators and drivers for CPUs, NVIDIA and AMD.
 
 pub mod cpu;
+pub mod driver;
 mod generate;
 mod link;
 mod machine;

@@ -1,6 +1,7 @@
 //! Falx's compiler: typed syntax to structured IR to LLVM IR.
 
 pub mod abi;
+pub mod cache;
 pub mod ir;
 pub mod llvm;
 pub mod passes;

@@ -1,0 +1,81 @@
+//! The host's processor as a device.
+
+use std::slice;
+
+use falx_compiler::ir;
+
+use super::{Backend, Block, DeviceKind, DriverError, Executable, Result, Stream, image};
+use crate::{Target, cpu::Loaded};
+
+pub struct Cpu {
+    name: String,
+    target: Target,
+}
+
+impl Cpu {
+    pub fn open(index: usize) -> Result<Self> {
+        if index != 0 {
+            return Err(DriverError::Unavailable(format!("there is no CPU number {index}: `cpu` is all the cores")));
+        }
+        let target = Target::host().map_err(|error| DriverError::Unavailable(error.to_string()))?;
+        Ok(Self { name: brand().unwrap_or_else(|| "CPU".into()), target })
+    }
+}
+
+/// The processor's name for itself. Reading `/proc/cpuinfo` instead can take milliseconds.
+fn brand() -> Option<String> {
+    cfg_select! {
+        target_arch = "x86_64" => {{
+            use std::arch::x86_64::__cpuid;
+            let leaves = (__cpuid(0x8000_0000).eax >= 0x8000_0004).then_some(0x8000_0002..=0x8000_0004)?;
+            let words = leaves.map(__cpuid).flat_map(|leaf| [leaf.eax, leaf.ebx, leaf.ecx, leaf.edx]);
+            let text: String = words.flat_map(u32::to_le_bytes).take_while(|&byte| byte != 0).map(char::from).collect();
+            Some(text.trim().to_owned()).filter(|text| !text.is_empty())
+        }}
+        _ => { None }
+    }
+}
+
+impl Backend for Cpu {
+    fn kind(&self) -> DeviceKind {
+        DeviceKind::Cpu
+    }
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn target(&self) -> &Target {
+        &self.target
+    }
+
+    fn compiling_driver(&self) -> Option<&str> {
+        None
+    }
+
+    fn compile(&self, kernel: &ir::Kernel) -> Result<Vec<u8>> {
+        Ok(image::pack(crate::generate(kernel, &self.target)?))
+    }
+
+    unsafe fn load(&self, image: &[u8]) -> Result<Box<dyn Executable>> {
+        Ok(Box::new(Loaded::new(&image::unpack(image)?)?))
+    }
+
+    fn stream(&self) -> Option<&dyn Stream> {
+        None
+    }
+}
+
+impl Executable for Loaded {
+    unsafe fn launch(&self, block: &mut Block) -> Result<()> {
+        let bytes = block.bytes();
+        let (start, size) = (bytes.as_mut_ptr().cast::<u8>(), bytes.len());
+        // SAFETY: the empty assembly may have written the block, so its padding now counts as initialised. The code
+        // was made for `Target::host`, and the rest is the caller's promise.
+        unsafe {
+            std::arch::asm!("/* {} */", in(reg) start, options(nostack, preserves_flags));
+            self.run(slice::from_raw_parts(start, size));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,103 @@
+//! From PTX to a launch.
+
+use std::{
+    ffi::{CStr, CString, c_void},
+    ptr, slice,
+};
+
+use cudarc::driver::sys::{CUfunction, CUjit_option, CUjitInputType};
+
+use super::{api::call, stream::CudaStream};
+use crate::{
+    Code,
+    abi::ENTRY,
+    driver::{
+        Block, DriverError, Executable, Result,
+        grid::{self, Grid, Limits},
+    },
+};
+
+/// The same on every GPU that CUDA 12 supports.
+const LIMITS: Limits = Limits { group: [64, 1024, 1024], groups: [65_535, 65_535, i32::MAX as u32] };
+
+/// Has the driver compile PTX for the current context. Its linker is the only way to get the machine code back.
+pub fn assemble(mut ptx: Vec<u8>) -> Result<Vec<u8>> {
+    if ptx.last() != Some(&0) {
+        ptx.push(0);
+    }
+    let mut log = [0_u8; 4096];
+    let mut options = [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+    let mut values = [log.as_mut_ptr().cast::<c_void>(), ptr::without_provenance_mut(log.len() - 1)];
+    let (mut linker, mut cubin, mut size) = (ptr::null_mut(), ptr::null_mut(), 0);
+    // SAFETY: the options and the log outlive the linker, and its output is copied before it is destroyed.
+    let machine_code = unsafe {
+        call!(cuLinkCreate_v2(options.len() as u32, options.as_mut_ptr(), values.as_mut_ptr(), &mut linker))?;
+        let (kind, text, name) = (CUjitInputType::CU_JIT_INPUT_PTX, ptx.as_mut_ptr().cast(), c"kernel".as_ptr());
+        let machine_code =
+            call!(cuLinkAddData_v2(linker, kind, text, ptx.len(), name, 0, ptr::null_mut(), ptr::null_mut()))
+                .and_then(|()| call!(cuLinkComplete(linker, &mut cubin, &mut size)))
+                .map(|()| slice::from_raw_parts(cubin.cast::<u8>(), size).to_vec());
+        _ = call!(cuLinkDestroy(linker));
+        machine_code
+    };
+    machine_code.map_err(|error| {
+        let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+        DriverError::Compile(format!("{error}\n{log}").trim_end().to_owned())
+    })
+}
+
+/// A kernel in a module that is never unloaded, since queued launches may need it until the process ends.
+pub struct CudaKernel {
+    stream: CudaStream,
+    function: CUfunction,
+    items_per_thread: u32,
+}
+
+// SAFETY: the driver's handles may be used from any thread, also at the same time.
+unsafe impl Send for CudaKernel {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for CudaKernel {}
+
+impl CudaKernel {
+    /// # Safety
+    ///
+    /// The code's bytes came from [`assemble`], for the driver is not told their length.
+    pub unsafe fn load(stream: CudaStream, code: &Code) -> Result<Self> {
+        let entry = CString::new(ENTRY).expect("the name has no NUL");
+        let (mut module, mut function) = (ptr::null_mut(), ptr::null_mut());
+        // SAFETY: the caller's promise. The driver copies what it needs of the image.
+        stream.context.enter(|| unsafe {
+            call!(cuModuleLoadData(&mut module, code.bytes.as_ptr().cast()))?;
+            call!(cuModuleGetFunction(&mut function, module, entry.as_ptr()))
+        })?;
+        Ok(Self { stream, function, items_per_thread: code.items_per_thread })
+    }
+}
+
+impl Executable for CudaKernel {
+    unsafe fn launch(&self, block: &mut Block) -> Result<()> {
+        let range = block.header().range;
+        let launch = |Grid { origin, groups: [deep, high, wide], group: [z, y, x] }| {
+            block.header().origin = origin;
+            let (mut parameter, stream) = (block.bytes().as_mut_ptr().cast::<c_void>(), self.stream.handle);
+            // SAFETY: the block is the kernel's one parameter, which the driver copies before it returns.
+            unsafe {
+                call!(cuLaunchKernel(
+                    self.function,
+                    wide,
+                    high,
+                    deep,
+                    x,
+                    y,
+                    z,
+                    0,
+                    stream,
+                    &mut parameter,
+                    ptr::null_mut()
+                ))
+            }
+            .map_err(|error| error.context(format!("cannot launch {wide}×{high}×{deep} groups of {x}×{y}×{z} threads")))
+        };
+        self.stream.context.enter(|| grid::cover(range, self.items_per_thread, &LIMITS, launch))
+    }
+}

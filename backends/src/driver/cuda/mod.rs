@@ -1,0 +1,94 @@
+//! NVIDIA GPUs, through the driver alone.
+
+mod api;
+mod kernel;
+mod stream;
+
+use std::{ffi::CStr, fs, ptr};
+
+use api::{Context, call};
+use cudarc::driver::sys::{CUdevice_attribute, CUstream_flags};
+use falx_compiler::ir;
+use stream::CudaStream;
+
+use super::{Backend, DeviceKind, DriverError, Executable, Result, Stream};
+use crate::Target;
+
+pub struct Cuda {
+    name: String,
+    target: Target,
+    driver: String,
+    stream: CudaStream,
+}
+
+impl Cuda {
+    pub fn open(index: usize) -> Result<Self> {
+        let version = api::initialize().map_err(DriverError::Unavailable)?;
+        Self::attach(index, version)
+            .map_err(|error| DriverError::Unavailable(format!("CUDA device {index} cannot be used: {error}")))
+    }
+
+    fn attach(index: usize, version: i32) -> Result<Self> {
+        let (mut count, mut device, mut major, mut minor) = (0, 0, 0, 0);
+        let (mut name, mut context, mut stream) = ([0_u8; 256], ptr::null_mut(), ptr::null_mut());
+        // SAFETY: the driver has started, and each call writes only the variables that it is given.
+        unsafe {
+            use CUdevice_attribute::{
+                CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR as MAJOR,
+                CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR as MINOR,
+            };
+            call!(cuDeviceGetCount(&mut count))?;
+            if index >= count as usize {
+                return Err(DriverError::Unavailable(format!("the driver has {count}, numbered from 0")));
+            }
+            call!(cuDeviceGet(&mut device, index as i32))?;
+            call!(cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32 - 1, device))?;
+            call!(cuDeviceGetAttribute(&mut major, MAJOR, device))?;
+            call!(cuDeviceGetAttribute(&mut minor, MINOR, device))?;
+            call!(cuDevicePrimaryCtxRetain(&mut context, device))?;
+            Context(context)
+                .enter(|| call!(cuStreamCreate(&mut stream, CUstream_flags::CU_STREAM_NON_BLOCKING as u32)))?;
+        }
+        // Releases for one CUDA version differ in their compiler, and only the kernel module tells them apart.
+        let release = fs::read_to_string("/proc/driver/nvidia/version").unwrap_or_default();
+        Ok(Self {
+            name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned(),
+            target: Target::Cuda { compute_capability: (major as u32, minor as u32) },
+            driver: format!("{version} {}", release.lines().next().unwrap_or_default()),
+            stream: CudaStream { context: Context(context), handle: stream },
+        })
+    }
+}
+
+impl Backend for Cuda {
+    fn kind(&self) -> DeviceKind {
+        DeviceKind::Cuda
+    }
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn target(&self) -> &Target {
+        &self.target
+    }
+
+    fn compiling_driver(&self) -> Option<&str> {
+        Some(&self.driver)
+    }
+
+    fn compile(&self, kernel: &ir::Kernel) -> Result<Vec<u8>> {
+        let mut code = crate::generate(kernel, &self.target)?;
+        code.bytes = self.stream.context.enter(|| kernel::assemble(code.bytes))?;
+        Ok(super::image::pack(code))
+    }
+
+    unsafe fn load(&self, image: &[u8]) -> Result<Box<dyn Executable>> {
+        // SAFETY: by the caller's promise, the image is one that `compile` made.
+        Ok(Box::new(unsafe { kernel::CudaKernel::load(self.stream, &super::image::unpack(image)?) }?))
+    }
+
+    fn stream(&self) -> Option<&dyn Stream> {
+        Some(&self.stream)
+    }
+}

@@ -1,0 +1,96 @@
+//! Covers a range with a GPU's grids of groups of threads. All triples are `[z, y, x]`.
+
+use crate::abi::MAX_GROUP_SIZE;
+
+/// What one call to a driver's launch function may ask for.
+pub struct Limits {
+    /// The most threads of a group in each dimension.
+    pub group: [u32; 3],
+    /// The most groups in each dimension.
+    pub groups: [u32; 3],
+}
+
+/// One call to the driver.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Grid {
+    /// Its first item.
+    pub origin: [u64; 3],
+    pub groups: [u32; 3],
+    pub group: [u32; 3],
+}
+
+/// Calls `launch` with each of the grids that together cover `range` once. Nearly always there is just one.
+pub fn cover<E>(
+    range: [u64; 3],
+    items_per_thread: u32,
+    limits: &Limits,
+    mut launch: impl FnMut(Grid) -> Result<(), E>,
+) -> Result<(), E> {
+    let items = u64::from(items_per_thread);
+    let threads = [range[0], range[1], range[2].div_ceil(items)];
+    let group = group_shape(threads, limits.group);
+    // The first thread and the number of groups of each part of one dimension.
+    let parts = |d: usize| {
+        let span = u64::from(group[d]) * u64::from(limits.groups[d]);
+        std::iter::successors(Some(0), move |first| Some(first + span).filter(|&next| next < threads[d]))
+            .map(move |first| (first, (threads[d] - first).min(span).div_ceil(group[d].into()) as u32))
+    };
+    for (z, deep) in parts(0) {
+        for (y, high) in parts(1) {
+            for (x, wide) in parts(2) {
+                launch(Grid { origin: [z, y, x * items], groups: [deep, high, wide], group })?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A full group wherever the range allows, with a warp on consecutive items.
+///
+/// Wide rows get a tile, so that a stencil's neighbours share a cache. Narrow rows are taken whole: warps are cut from
+/// the group in row order, so several rows fill one with no idle lanes.
+fn group_shape(threads: [u64; 3], most: [u32; 3]) -> [u32; 3] {
+    let fit = |d: usize, room: u32| threads[d].min(room.min(most[d]).into()) as u32;
+    let x = fit(2, if (65..256).contains(&threads[2]) { 32 } else { 64 });
+    let y = fit(1, MAX_GROUP_SIZE / x);
+    let z = fit(0, MAX_GROUP_SIZE / (x * y));
+    // With few rows, they get the threads that are left, in whole warps.
+    [z, y, fit(2, (MAX_GROUP_SIZE / (y * z) / 32 * 32).max(x))]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn groups_are_full_and_follow_rows() {
+        let shape = |threads| group_shape(threads, [64, 1024, 1024]);
+        assert_eq!(shape([1, 1, 5]), [1, 1, 5]);
+        assert_eq!(shape([1, 1, 1 << 28]), [1, 1, 256]);
+        assert_eq!(shape([1, 4096, 4096]), [1, 4, 64]);
+        assert_eq!(shape([1, 4096, 65]), [1, 8, 32]);
+        assert_eq!(shape([1, 3, 4096]), [1, 3, 64]);
+        assert_eq!(shape([1, 70_001, 3]), [1, 85, 3]);
+        assert_eq!(shape([70_001, 2, 2]), [64, 2, 2]);
+    }
+
+    #[test]
+    fn each_item_is_in_exactly_one_grid() {
+        let limits = Limits { group: [64, 1024, 1024], groups: [2, 3, 2] };
+        let ranges = [[1, 1, 1], [1, 1, 4099], [1, 2000, 3], [500, 1, 1], [7, 45, 300], [130, 2, 65]];
+        for (range, items) in ranges.into_iter().flat_map(|range| [(range, 1), (range, 4)]) {
+            let mut visits = vec![0; range.iter().product::<u64>() as usize];
+            let visit = |Grid { origin, groups, group }| {
+                assert!(group.iter().product::<u32>() <= MAX_GROUP_SIZE && origin[2] % u64::from(items) == 0);
+                assert!((0..3).all(|d| (1..=limits.groups[d]).contains(&groups[d]) && group[d] <= limits.group[d]));
+                let span = |d: usize, each| origin[d]..range[d].min(origin[d] + u64::from(groups[d] * group[d] * each));
+                for (z, y) in span(0, 1).flat_map(|z| span(1, 1).map(move |y| (z, y))) {
+                    span(2, items).for_each(|x| visits[((z * range[1] + y) * range[2] + x) as usize] += 1);
+                }
+                Ok::<_, ()>(())
+            };
+            cover(range, items, &limits, visit).unwrap();
+            assert!(visits.iter().all(|&count| count == 1), "{range:?} with {items} items per thread");
+        }
+    }
+}

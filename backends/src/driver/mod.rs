@@ -1,0 +1,184 @@
+//! What the runtime needs of a device, and each back end's answer.
+//!
+//! A back end implements [`Backend`] and [`Executable`], and a GPU also [`Stream`]. These are thin calls with no policy:
+//! ordering, data movement and failures are handled once, in the runtime. `grid` serves every GPU.
+
+mod block;
+mod cpu;
+mod cuda;
+mod grid;
+mod image;
+
+use std::{fmt, mem::MaybeUninit, ptr::NonNull};
+
+pub use block::Block;
+use falx_compiler::ir;
+
+use crate::{GenerateError, Target};
+
+/// Which back end runs a device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum DeviceKind {
+    /// The host's processor.
+    Cpu,
+    /// An NVIDIA GPU.
+    Cuda,
+}
+
+/// The name that `FALX_DEVICE` uses.
+impl fmt::Display for DeviceKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Cpu => "cpu",
+            Self::Cuda => "cuda",
+        })
+    }
+}
+
+/// Opens the device of this kind and number. It is meant to stay open until the process ends.
+pub fn open(kind: DeviceKind, index: usize) -> Result<Box<dyn Backend>> {
+    Ok(match kind {
+        DeviceKind::Cpu => Box::new(cpu::Cpu::open(index)?),
+        DeviceKind::Cuda => Box::new(cuda::Cuda::open(index)?),
+    })
+}
+
+/// Why a back end could not do what it was asked.
+#[derive(Debug, thiserror::Error)]
+pub enum DriverError {
+    /// There is no such device, or no driver that works.
+    #[error("{0}")]
+    Unavailable(String),
+    /// No code came of a kernel.
+    #[error("{0}")]
+    Compile(String),
+    /// An allocation failed.
+    #[error("{0}")]
+    OutOfMemory(String),
+    /// Any other call failed.
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl DriverError {
+    /// Puts what was being done in front of the message.
+    fn context(mut self, doing: String) -> Self {
+        let (Self::Unavailable(text) | Self::Compile(text) | Self::OutOfMemory(text) | Self::Failed(text)) = &mut self;
+        *text = format!("{doing}: {text}");
+        self
+    }
+}
+
+impl From<GenerateError> for DriverError {
+    fn from(error: GenerateError) -> Self {
+        Self::Compile(error.to_string())
+    }
+}
+
+type Result<T, E = DriverError> = std::result::Result<T, E>;
+
+/// An open device. Every method works on any thread.
+pub trait Backend: Send + Sync {
+    /// Which back end this is.
+    fn kind(&self) -> DeviceKind;
+
+    /// The product's name.
+    fn name(&self) -> &str;
+
+    /// What code is generated for.
+    fn target(&self) -> &Target;
+
+    /// The driver's version, if the driver has a part in [`compile`](Self::compile).
+    fn compiling_driver(&self) -> Option<&str>;
+
+    /// Turns a kernel into an image, which is worth caching: loading it compiles nothing and needs no LLVM.
+    fn compile(&self, kernel: &ir::Kernel) -> Result<Vec<u8>>;
+
+    /// Makes an image ready to launch.
+    ///
+    /// # Safety
+    ///
+    /// The image came from [`compile`](Self::compile) on a back end with the same [`generator`](Self::generator).
+    unsafe fn load(&self, image: &[u8]) -> Result<Box<dyn Executable>>;
+
+    /// Where launches are queued. A device without a stream works in the host's memory, and is done with a launch when
+    /// that returns.
+    fn stream(&self) -> Option<&dyn Stream>;
+
+    /// Names all that an image depends on besides the kernel and LLVM.
+    fn generator(&self) -> String {
+        format!("{} {} {:?}", env!("FALX_SOURCE_HASH"), self.target(), self.compiling_driver())
+    }
+}
+
+/// A loaded kernel.
+pub trait Executable: Send + Sync {
+    /// Runs or queues the whole of the header's range. It sets the header's `origin`.
+    ///
+    /// # Safety
+    ///
+    /// The block is as [`abi`](crate::abi) says for this kernel, and its addresses stay valid on the device until the
+    /// launch is over. After an error, part of the range may still be running.
+    unsafe fn launch(&self, block: &mut Block) -> Result<()>;
+}
+
+/// A place in a [`Stream`] that can be waited for: the driver's event.
+#[derive(Clone, Copy)]
+pub struct Marker(usize);
+
+/// A GPU's memory, and the queue on which its launches and copies run in order. Sizes are in bytes, and never zero.
+pub trait Stream: Send + Sync {
+    /// The address of new device memory, whose contents are unspecified.
+    fn allocate(&self, size: usize) -> Result<u64>;
+
+    /// Frees device memory, once queued copies are done with it.
+    ///
+    /// # Safety
+    ///
+    /// [`allocate`](Self::allocate) gave the address, and no launch uses it any more.
+    unsafe fn free(&self, address: u64);
+
+    /// Zeroed host memory that kernels can write, and its address on the device. It is never freed.
+    fn allocate_mapped(&self, size: usize) -> Result<(NonNull<u8>, u64)>;
+
+    /// Queues the zeroing of device memory.
+    ///
+    /// # Safety
+    ///
+    /// All of it is allocated.
+    unsafe fn zero(&self, address: u64, size: usize) -> Result<()>;
+
+    /// Queues a copy within the device.
+    ///
+    /// # Safety
+    ///
+    /// Both parts are allocated, and they do not overlap.
+    unsafe fn copy(&self, from: u64, to: u64, size: usize) -> Result<()>;
+
+    /// Copies to the device, after all that is queued, and waits for that.
+    ///
+    /// # Safety
+    ///
+    /// That many bytes are allocated at `to`.
+    unsafe fn upload(&self, from: &[MaybeUninit<u8>], to: u64) -> Result<()>;
+
+    /// Copies to the host, after all that is queued, and waits for that.
+    ///
+    /// # Safety
+    ///
+    /// That many bytes are allocated at `from`.
+    unsafe fn download(&self, from: u64, to: &mut [MaybeUninit<u8>]) -> Result<()>;
+
+    /// A marker for this stream. It is never freed.
+    fn new_marker(&self) -> Result<Marker>;
+
+    /// Moves a marker to the end of what is queued.
+    fn mark(&self, marker: Marker) -> Result<()>;
+
+    /// Blocks until all before the marker is over.
+    fn wait_for(&self, marker: Marker) -> Result<()>;
+
+    /// Blocks until all that is queued is over.
+    fn wait(&self) -> Result<()>;
+}
