@@ -1,0 +1,74 @@
+//! A buffer's memory on the host.
+
+use std::{
+    alloc::{self, Layout},
+    mem::ManuallyDrop,
+    ptr::NonNull,
+};
+
+use memmap2::{Advice, MmapMut};
+
+const HUGE_PAGE: usize = 2 << 20;
+
+/// So that no vector access straddles two cache lines.
+const CACHE_LINE: usize = 64;
+
+/// Owned bytes that never move.
+pub struct HostMemory {
+    start: NonNull<u8>,
+    owner: Owner,
+}
+
+enum Owner {
+    /// The global allocator, unless the size is zero.
+    Heap(Layout),
+    Mapping(#[expect(dead_code, reason = "dropping it unmaps the memory")] MmapMut),
+}
+
+// SAFETY: it owns its bytes, as a `Vec<u8>` does.
+unsafe impl Send for HostMemory {}
+
+impl HostMemory {
+    pub fn from_vec<T: Copy + Send + Sync>(elements: Vec<T>) -> Self {
+        let mut elements = ManuallyDrop::new(elements);
+        let layout = Layout::array::<T>(elements.capacity()).expect("the vector has this layout");
+        let start = NonNull::new(elements.as_mut_ptr()).expect("a vector's pointer is never null");
+        Self { start: start.cast(), owner: Owner::Heap(layout) }
+    }
+
+    /// Zeros, or `None` if there is no room.
+    pub fn zeroed(size: usize, align: usize) -> Option<Self> {
+        let layout = Layout::from_size_align(size, align.max(CACHE_LINE)).ok()?;
+        if size >= HUGE_PAGE {
+            return Self::huge(layout);
+        }
+        // SAFETY: the size is not zero.
+        let start =
+            if size == 0 { layout.dangling_ptr() } else { NonNull::new(unsafe { alloc::alloc_zeroed(layout) })? };
+        Some(Self { start, owner: Owner::Heap(layout) })
+    }
+
+    /// Many systems give huge pages only to memory that asks for them before it is first touched.
+    fn huge(layout: Layout) -> Option<Self> {
+        let align = layout.align().max(HUGE_PAGE);
+        let mut mapping = MmapMut::map_anon(layout.size().checked_add(align)?).ok()?;
+        _ = mapping.advise(Advice::HugePage);
+        let skip = mapping.as_ptr().align_offset(align);
+        Some(Self { start: NonNull::from(&mut mapping[skip..]).cast(), owner: Owner::Mapping(mapping) })
+    }
+
+    pub fn start(&self) -> NonNull<u8> {
+        self.start
+    }
+}
+
+impl Drop for HostMemory {
+    fn drop(&mut self) {
+        if let Owner::Heap(layout) = self.owner
+            && layout.size() != 0
+        {
+            // SAFETY: the global allocator gave this memory for this layout.
+            unsafe { alloc::dealloc(self.start.as_ptr(), layout) };
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! A buffer without its element type: which copies of its data exist, and which are current.
+//!
+//! Borrows do the ordering between threads. Whoever passes `writes` holds the buffer exclusively, so while it is shared
+//! no current copy changes, and the lock guards only the making of more copies.
+
+use std::{
+    alloc::Layout,
+    mem::MaybeUninit,
+    ptr::{self, NonNull},
+    sync::{Arc, Mutex},
+};
+
+use super::{
+    host::HostMemory,
+    replica::{Health, Replica},
+};
+use crate::{Error, ErrorKind, Result, lock, timeline::Timeline};
+
+pub struct RawBuffer {
+    len: usize,
+    element: Layout,
+    health: Arc<Health>,
+    copies: Mutex<Copies>,
+}
+
+/// A pattern or at least one current copy always gives the contents.
+struct Copies {
+    pattern: Option<Pattern>,
+    host: Option<HostMemory>,
+    host_is_current: bool,
+    /// Each with whether it is current.
+    replicas: Vec<(Arc<Replica>, bool)>,
+}
+
+/// Contents that can be made anywhere without a transfer.
+enum Pattern {
+    /// Only as a buffer's first contents, so that fresh host memory has them already.
+    Zeros,
+    /// Every element has these bytes.
+    Repeat(Box<[MaybeUninit<u8>]>),
+}
+
+impl RawBuffer {
+    /// Holds zeros if there are no `contents`.
+    pub(super) fn new(len: usize, element: Layout, contents: Option<HostMemory>) -> Self {
+        let (pattern, host_is_current) = (contents.is_none().then_some(Pattern::Zeros), contents.is_some());
+        let copies = Copies { pattern, host: contents, host_is_current, replicas: Vec::new() };
+        Self { len, element, health: Arc::default(), copies: Mutex::new(copies) }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    /// The failure that retired launches have left.
+    pub(crate) fn known_failure(&self) -> Option<Error> {
+        self.health.failure()
+    }
+
+    /// Sets the failure, after the launches in flight have seen or set the old one.
+    pub(crate) fn replace_failure(&self, failure: Option<Error>) -> Option<Error> {
+        lock(&self.copies).replicas.iter().for_each(|(replica, _)| replica.wait_for_users());
+        self.health.replace(failure)
+    }
+
+    /// Makes the host's copy current. It stays where it is for the life of the buffer.
+    pub(crate) fn on_host(&self, writes: bool) -> Result<NonNull<u8>> {
+        let mut copies = lock(&self.copies);
+        let start = self.update_host(&mut copies)?;
+        if writes {
+            copies.keep_only(None);
+        }
+        Ok(start)
+    }
+
+    /// [`Self::on_host`] for the user, who gets the buffer's failure instead if it has one.
+    pub(super) fn checked_on_host(&self, writes: bool) -> Result<NonNull<u8>> {
+        lock(&self.copies).replicas.iter().for_each(|(replica, _)| replica.wait_for_writers());
+        match self.known_failure() {
+            Some(error) => Err(error.report()),
+            None => self.on_host(writes),
+        }
+    }
+
+    /// Makes a GPU's copy current for the next launch on its timeline.
+    pub(crate) fn on_device(&self, timeline: &'static Timeline, writes: bool) -> Result<Arc<Replica>> {
+        let mut copies = lock(&self.copies);
+        let place = match copies.replicas.iter().position(|(replica, _)| ptr::eq(replica.timeline, timeline)) {
+            Some(place) => place,
+            None => {
+                copies.replicas.push((Arc::new(Replica::new(timeline, self.size()?, self.health.clone())?), false));
+                copies.replicas.len() - 1
+            }
+        };
+        let (replica, is_current) = copies.replicas[place].clone();
+        if !is_current {
+            self.update_replica(&mut copies, &replica)?;
+            copies.replicas[place].1 = true;
+        }
+        if writes {
+            copies.keep_only(Some(place));
+        }
+        Ok(replica)
+    }
+
+    pub(super) fn fill(&mut self, element: &[MaybeUninit<u8>]) {
+        let mut copies = lock(&self.copies);
+        copies.keep_only(None);
+        (copies.pattern, copies.host_is_current) = (Some(Pattern::Repeat(element.into())), false);
+        self.health.replace(None);
+    }
+
+    pub(super) fn overwrite(&mut self, bytes: &[MaybeUninit<u8>]) -> Result<()> {
+        assert_eq!(bytes.len(), self.size()?);
+        let mut copies = lock(&self.copies);
+        let start = self.host_memory(&mut copies)?;
+        copies.keep_only(None);
+        // SAFETY: the sizes are equal, and `&mut self` shows that nothing borrows the host's copy.
+        unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), start.as_ptr().cast(), bytes.len()) };
+        self.health.replace(None);
+        Ok(())
+    }
+
+    fn size(&self) -> Result<usize> {
+        self.len
+            .checked_mul(self.element.size())
+            .filter(|&size| size <= isize::MAX as usize)
+            .ok_or_else(|| self.no_room())
+    }
+
+    fn no_room(&self) -> Error {
+        let (len, each) = (self.len, self.element.size());
+        let size = len as u128 * each as u128;
+        Error::new(ErrorKind::OutOfMemory, format!("cannot allocate {size} bytes for a buffer of {len} elements"))
+    }
+
+    fn host_memory(&self, copies: &mut Copies) -> Result<NonNull<u8>> {
+        let memory = match &mut copies.host {
+            Some(memory) => memory,
+            none => none.insert(HostMemory::zeroed(self.size()?, self.element.align()).ok_or_else(|| self.no_room())?),
+        };
+        Ok(memory.start())
+    }
+
+    fn update_host(&self, copies: &mut Copies) -> Result<NonNull<u8>> {
+        let start = self.host_memory(copies)?;
+        if copies.host_is_current {
+            return Ok(start);
+        }
+        let size = self.size()?;
+        // SAFETY: the memory has this size, and nothing borrows a copy that is not current.
+        let bytes = unsafe { NonNull::slice_from_raw_parts(start.cast::<MaybeUninit<u8>>(), size).as_mut() };
+        match &copies.pattern {
+            Some(Pattern::Zeros) => {}
+            Some(Pattern::Repeat(_)) if size == 0 => {}
+            Some(Pattern::Repeat(element)) => {
+                bytes[..element.len()].copy_from_slice(element);
+                doublings(element.len(), size).for_each(|(done, more)| bytes.copy_within(..more, done));
+            }
+            None => {
+                let (replica, _) = copies.replicas.iter().find(|(_, current)| *current).expect("some copy is current");
+                replica.wait_for_writers();
+                if size != 0 {
+                    // SAFETY: the replica has this size.
+                    unsafe { replica.timeline.stream.download(replica.address(), bytes) }?;
+                }
+            }
+        }
+        copies.host_is_current = true;
+        Ok(start)
+    }
+
+    fn update_replica(&self, copies: &mut Copies, replica: &Replica) -> Result<()> {
+        let (stream, address, size) = (replica.timeline.stream, replica.address(), self.size()?);
+        match &copies.pattern {
+            Some(_) if size == 0 => {}
+            // SAFETY: the replica has this size.
+            Some(Pattern::Zeros) => unsafe { stream.zero(address, size) }?,
+            Some(Pattern::Repeat(element)) => {
+                // SAFETY: the replica holds at least one element.
+                unsafe { stream.upload(element, address) }?;
+                for (done, more) in doublings(element.len(), size) {
+                    // SAFETY: both parts are inside the replica, and `more <= done` keeps them apart.
+                    unsafe { stream.copy(address, address + done as u64, more) }?;
+                }
+            }
+            None => {
+                let bytes = NonNull::slice_from_raw_parts(self.update_host(copies)?.cast(), size);
+                if size != 0 {
+                    // SAFETY: both copies have this size, and a current copy does not change under the lock.
+                    unsafe { stream.upload(bytes.as_ref(), address) }?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Copies {
+    /// Makes one replica, or else the host's copy, the only current one, ahead of a write to it. Launches elsewhere are
+    /// retired first, so that they do not see a failure of that write.
+    fn keep_only(&mut self, kept: Option<usize>) {
+        (self.pattern, self.host_is_current) = (None, kept.is_none());
+        for (place, (replica, is_current)) in self.replicas.iter_mut().enumerate() {
+            if Some(place) != kept {
+                replica.wait_for_users();
+                *is_current = false;
+            }
+        }
+    }
+}
+
+/// The steps that spread the first `first` bytes over `size`: with `done` bytes filled, copy `more` of them to `done`.
+fn doublings(first: usize, size: usize) -> impl Iterator<Item = (usize, usize)> {
+    std::iter::successors(Some(first), |done| done.checked_mul(2))
+        .take_while(move |&done| done < size)
+        .map(move |done| (done, done.min(size - done)))
+}

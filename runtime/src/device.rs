@@ -1,0 +1,109 @@
+//! Picking and opening devices.
+
+use std::{env, fmt, ptr, str::FromStr};
+
+use falx_backends::driver::{self, Backend, DeviceKind};
+use falx_compiler::cache::OnceMap;
+
+use crate::{Error, ErrorKind, Result, kernels::Kernels, timeline::Timeline};
+
+/// Something that runs kernels. A device stays open for the life of the process.
+#[derive(Clone, Copy)]
+pub struct Device(pub(crate) &'static OpenDevice);
+
+pub(crate) struct OpenDevice {
+    pub backend: &'static dyn Backend,
+    pub kernels: Kernels,
+    /// `None` for a device that works in the host's memory and is done when its launch returns.
+    pub timeline: Option<Timeline>,
+    index: usize,
+}
+
+impl Device {
+    /// The device that `FALX_DEVICE` names. Without that, the first NVIDIA GPU if it can be used, or else the CPU.
+    pub fn best() -> Result<Self> {
+        let choice = env::var_os("FALX_DEVICE").unwrap_or_default();
+        match choice.to_string_lossy().trim() {
+            "" => Self::cuda(0).or_else(|_| Self::cpu()),
+            name => name.parse().map_err(|error: Error| {
+                Error::new(error.kind(), format!("FALX_DEVICE is `{name}`, but {}", error.message()))
+            }),
+        }
+    }
+
+    /// All of this machine's cores.
+    pub fn cpu() -> Result<Self> {
+        Self::open(DeviceKind::Cpu, 0)
+    }
+
+    /// An NVIDIA GPU, by the driver's numbering. The error says why there is none.
+    pub fn cuda(index: usize) -> Result<Self> {
+        Self::open(DeviceKind::Cuda, index)
+    }
+
+    /// The product's name, such as `NVIDIA H100 80GB HBM3`.
+    pub fn name(&self) -> &'static str {
+        self.0.backend.name()
+    }
+
+    /// Which back end runs it.
+    pub fn kind(&self) -> DeviceKind {
+        self.0.backend.kind()
+    }
+
+    fn open(kind: DeviceKind, index: usize) -> Result<Self> {
+        static OPEN: OnceMap<(DeviceKind, usize), OpenDevice> = OnceMap::new();
+        let open = || {
+            let backend: &dyn Backend = Box::leak(driver::open(kind, index)?);
+            let timeline = backend.stream().map(Timeline::new).transpose()?;
+            Ok(OpenDevice { backend, kernels: Kernels::new(backend), timeline, index })
+        };
+        OPEN.get_or_make((kind, index), open).map(Self)
+    }
+}
+
+/// Opens a device named as in `FALX_DEVICE`: `cpu`, `cuda` or `cuda:1`. Case and spaces do not matter.
+impl FromStr for Device {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let unavailable = |message| Error::new(ErrorKind::Unavailable, message);
+        let unknown =
+            || unavailable(format!("`{text}` is not a device; use `cpu`, `cuda`, or `cuda:N` for GPU number N"));
+        let lowercase = text.to_ascii_lowercase();
+        let (kind, index) = lowercase.split_once(':').unwrap_or((&lowercase, "0"));
+        match (kind.trim(), index.trim().parse().map_err(|_| unknown())?) {
+            ("cpu", index) => Self::open(DeviceKind::Cpu, index),
+            ("cuda", index) => Self::open(DeviceKind::Cuda, index),
+            (kind @ ("hip" | "check"), _) => Err(unavailable(format!(
+                "this version of Falx cannot run kernels on `{kind}` yet; use `cpu` or `cuda`"
+            ))),
+            _ => Err(unknown()),
+        }
+    }
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Self) -> bool {
+        ptr::eq(self.0, other.0)
+    }
+}
+
+impl Eq for Device {}
+
+/// Such as `NVIDIA H100 80GB HBM3 (cuda:0, sm_90)`.
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (name, kind, target) = (self.name(), self.kind(), self.0.backend.target());
+        match kind {
+            DeviceKind::Cpu => write!(f, "{name} ({kind}, {target})"),
+            _ => write!(f, "{name} ({kind}:{}, {target})", self.0.index),
+        }
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

@@ -1,0 +1,184 @@
+//! What can go wrong.
+
+use std::{
+    fmt,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
+
+use falx_backends::{abi::PanicRecord, driver::DriverError};
+use falx_compiler::{Location, LowerError, Program, ir::Site};
+
+/// The result of anything in Falx that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The broad cause of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The device that was asked for does not exist or cannot be used.
+    Unavailable,
+    /// A kernel could not be compiled.
+    Compile,
+    /// A kernel panicked.
+    Panic,
+    /// A range, an argument or a length is beyond what works.
+    Invalid,
+    /// The host or the device has too little memory.
+    OutOfMemory,
+    /// The driver refused a call, or lost the device.
+    Driver,
+}
+
+/// A failure. `Debug` prints what `Display` does, so `main` can return it.
+#[derive(Clone)]
+pub struct Error {
+    cause: Arc<Cause>,
+    /// Whether this failure reached a launch through one of its buffers.
+    inherited: bool,
+}
+
+struct Cause {
+    kind: ErrorKind,
+    message: String,
+    kernel: Option<String>,
+    location: Option<Location>,
+    item: Option<Vec<usize>>,
+    /// Whether the user has been given it, in which case `Queue::wait` does not repeat it.
+    reported: AtomicBool,
+}
+
+impl Error {
+    /// The broad cause.
+    pub fn kind(&self) -> ErrorKind {
+        self.cause.kind
+    }
+
+    /// What went wrong. For a panic, this is its message alone.
+    pub fn message(&self) -> &str {
+        &self.cause.message
+    }
+
+    /// The name of the kernel that failed.
+    pub fn kernel(&self) -> Option<&str> {
+        self.cause.kernel.as_deref()
+    }
+
+    /// The file, line and column of a panic, or of code that cannot be compiled.
+    pub fn location(&self) -> Option<&Location> {
+        self.cause.location.as_ref()
+    }
+
+    /// The item that panicked, with one index for each of the range's dimensions.
+    pub fn item(&self) -> Option<&[usize]> {
+        self.cause.item.as_deref()
+    }
+
+    pub(crate) fn new(kind: ErrorKind, message: impl ToString) -> Self {
+        Cause::new(kind, message.to_string()).into()
+    }
+
+    pub(crate) fn panic(program: &Program, record: &PanicRecord) -> Self {
+        let message = &program.messages[Site::from_u32(record.site as u32)];
+        let item = &record.item[3 - usize::from(program.kernel.dimensions)..];
+        Self::from(Cause {
+            kernel: Some(program.name.clone()),
+            location: Some(message.location.clone()),
+            item: Some(item.iter().map(|&index| index as usize).collect()),
+            ..Cause::new(ErrorKind::Panic, (message.render)(&record.words))
+        })
+    }
+
+    /// Blames a kernel for an error that has just been made.
+    pub(crate) fn in_kernel(mut self, program: &Program) -> Self {
+        if let Some(cause) = Arc::get_mut(&mut self.cause) {
+            cause.kernel = Some(program.name.clone());
+        }
+        self
+    }
+
+    /// The failure of a launch that uses a buffer which this one left failed. It is news again.
+    pub(crate) fn inherit(self) -> Self {
+        self.cause.reported.store(false, Ordering::Relaxed);
+        Self { inherited: true, ..self }
+    }
+
+    /// Notes that the user is about to be given this.
+    pub(crate) fn report(self) -> Self {
+        self.cause.reported.store(true, Ordering::Relaxed);
+        self
+    }
+
+    pub(crate) fn is_reported(&self) -> bool {
+        self.cause.reported.load(Ordering::Relaxed)
+    }
+}
+
+impl Cause {
+    fn new(kind: ErrorKind, message: String) -> Self {
+        Self { kind, message, kernel: None, location: None, item: None, reported: AtomicBool::new(false) }
+    }
+}
+
+impl From<Cause> for Error {
+    fn from(cause: Cause) -> Self {
+        Self { cause: Arc::new(cause), inherited: false }
+    }
+}
+
+impl From<LowerError> for Error {
+    fn from(LowerError { kernel, location, reason }: LowerError) -> Self {
+        Cause { kernel: Some(kernel), location: Some(location), ..Cause::new(ErrorKind::Compile, reason) }.into()
+    }
+}
+
+impl From<DriverError> for Error {
+    fn from(error: DriverError) -> Self {
+        let kind = match error {
+            DriverError::Unavailable(_) => ErrorKind::Unavailable,
+            DriverError::Compile(_) => ErrorKind::Compile,
+            DriverError::OutOfMemory(_) => ErrorKind::OutOfMemory,
+            DriverError::Failed(_) => ErrorKind::Driver,
+        };
+        Self::new(kind, error)
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(kernel) = self.kernel() {
+            let what = match self.kind() {
+                ErrorKind::Panic => "panicked",
+                ErrorKind::Compile => "cannot be compiled",
+                _ => "failed",
+            };
+            write!(f, "kernel `{kernel}` {what}")?;
+            if let Some(location) = self.location() {
+                write!(f, " at {location}")?;
+            }
+            match self.item() {
+                Some([index]) => write!(f, " in item {index}: ")?,
+                Some(item) => write!(f, " in item {item:?}: ")?,
+                None => f.write_str(": ")?,
+            }
+        }
+        f.write_str(self.message())?;
+        if self.inherited {
+            f.write_str(
+                "\nThat was an earlier launch. It left a buffer failed, which a later launch used. \
+                 `fill`, `copy_from_slice` or `clear_failure` makes a buffer usable again.",
+            )?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,224 @@
+//! The launches in flight on a GPU.
+//!
+//! They run in order on one stream, and each has a serial number. A launch is *retired* once it is known to be over:
+//! its panic record is read, failure passes from its buffers to those that it wrote, and it lets go of them. Retiring
+//! in order makes that the same as if each launch had been waited for. Nothing retires in the background; it happens on
+//! a wait, when the ring is full, and when much memory has been allocated.
+//!
+//! Locks are taken in this order: a buffer's copies, the ring, then any one failure slot or list.
+
+use std::{
+    collections::VecDeque,
+    ptr::NonNull,
+    sync::{
+        Arc, Mutex, OnceLock,
+        atomic::{AtomicU64, AtomicUsize, Ordering},
+    },
+};
+
+use falx_backends::{
+    abi::{Header, PanicRecord},
+    driver::{Block, DriverError, Marker, Stream},
+};
+use smallvec::SmallVec;
+
+use crate::{Error, Result, buffer::Replica, kernels::Kernel, lock, queue::Failures};
+
+/// The most launches in flight. Each has its own panic record and claim word.
+const DEPTH: u64 = 1024;
+
+/// A marker follows each launch whose serial is a multiple of this. One for each launch would cost as much as it does.
+const MARK_EVERY: u64 = 256;
+
+/// After this many bytes of new memory, pending work is waited for, since it may be all that holds dropped buffers.
+const ALLOCATE_AHEAD: usize = 1 << 30;
+
+/// The buffers of a launch, each with whether it is written.
+pub type Uses = SmallVec<[(Arc<Replica>, bool); 32]>;
+
+pub struct Timeline {
+    pub stream: &'static dyn Stream,
+    ring: Mutex<Ring>,
+    /// The serial of the last launch retired.
+    retired: AtomicU64,
+    allocated_since_idle: AtomicUsize,
+    markers: Vec<Marker>,
+    claims: u64,
+    records: Records,
+}
+
+/// [`DEPTH`] panic records in host memory that the device can write.
+struct Records {
+    on_host: NonNull<PanicRecord>,
+    on_device: u64,
+}
+
+// SAFETY: the memory is never freed, and a record is read only under the ring's lock, after its launch is over.
+unsafe impl Send for Records {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Records {}
+
+#[derive(Default)]
+struct Ring {
+    /// The serial of the last launch submitted.
+    submitted: u64,
+    /// Oldest first.
+    pending: VecDeque<Pending>,
+    /// The buffers of all of `pending`, in the same order.
+    uses: VecDeque<(Arc<Replica>, bool)>,
+    /// Unset outcomes that no event holds, for the next launches.
+    spare_outcomes: Vec<Outcome>,
+}
+
+struct Pending {
+    serial: u64,
+    kernel: &'static Kernel,
+    uses: usize,
+    /// Whether a marker follows it.
+    marked: bool,
+    queue: Arc<Failures>,
+    outcome: Outcome,
+}
+
+/// Set before its launch is retired, if that failed.
+type Outcome = Arc<OnceLock<Error>>;
+
+/// A launch's place on a timeline.
+#[derive(Clone)]
+pub struct Ticket {
+    timeline: &'static Timeline,
+    serial: u64,
+    outcome: Outcome,
+}
+
+impl Ticket {
+    /// Waits for the launch, and gives its failure.
+    pub fn wait(&self) -> Option<&Error> {
+        self.timeline.wait_for(self.serial);
+        self.outcome.get()
+    }
+}
+
+impl Timeline {
+    pub fn new(stream: &'static dyn Stream) -> Result<Self, DriverError> {
+        let markers = (0..DEPTH / MARK_EVERY).map(|_| stream.new_marker()).collect::<Result<_, _>>()?;
+        let (on_host, on_device) = stream.allocate_mapped(DEPTH as usize * size_of::<PanicRecord>())?;
+        let claims = stream.allocate(DEPTH as usize * 8)?;
+        // SAFETY: that is the size just allocated.
+        unsafe { stream.zero(claims, DEPTH as usize * 8) }?;
+        Ok(Self {
+            stream,
+            ring: Mutex::default(),
+            retired: AtomicU64::new(0),
+            allocated_since_idle: AtomicUsize::new(0),
+            markers,
+            claims,
+            records: Records { on_host: on_host.cast(), on_device },
+        })
+    }
+
+    /// Queues a launch, and takes its `uses`.
+    ///
+    /// # Safety
+    ///
+    /// That of [`Executable::launch`](falx_backends::driver::Executable::launch), but for the header's panic fields.
+    /// The kernel is this device's, and `uses` owns the memory that the block names.
+    pub unsafe fn launch(
+        &'static self,
+        kernel: &'static Kernel,
+        block: &mut Block,
+        uses: &mut Uses,
+        queue: &Arc<Failures>,
+    ) -> Result<Ticket> {
+        let mut ring = lock(&self.ring);
+        while ring.pending.len() as u64 == DEPTH {
+            let oldest = ring.pending[0].serial;
+            drop(ring);
+            self.wait_for(oldest);
+            ring = lock(&self.ring);
+        }
+        ring.submitted += 1;
+        let (serial, slot) = (ring.submitted, ring.submitted % DEPTH);
+        let panic = self.records.on_device + slot * size_of::<PanicRecord>() as u64;
+        *block.header() = Header { serial, claim: self.claims + slot * 8, panic, ..*block.header() };
+        // SAFETY: the caller's promise, and no other launch in flight has this slot.
+        let launched = unsafe { kernel.executable.launch(block) };
+
+        // Even a refused launch is entered, since a part of its range may be running.
+        for (replica, writes) in uses.iter() {
+            replica.note_use(serial, *writes);
+        }
+        let marked = serial.is_multiple_of(MARK_EVERY) && self.stream.mark(self.marker(serial)).is_ok();
+        let outcome = ring.spare_outcomes.pop().unwrap_or_default();
+        let pending =
+            Pending { serial, kernel, uses: uses.len(), marked, queue: queue.clone(), outcome: outcome.clone() };
+        ring.pending.push_back(pending);
+        ring.uses.extend(uses.drain(..));
+        launched?;
+        Ok(Ticket { timeline: self, serial, outcome })
+    }
+
+    fn marker(&self, serial: u64) -> Marker {
+        self.markers[(serial % DEPTH / MARK_EVERY) as usize]
+    }
+
+    /// Retires all launches up to this one. Other threads can submit meanwhile.
+    pub fn wait_for(&self, serial: u64) {
+        if self.retired.load(Ordering::Acquire) >= serial {
+            return;
+        }
+        let ring = lock(&self.ring);
+        let (next_mark, last) = (serial.next_multiple_of(MARK_EVERY), ring.submitted);
+        let place = ring.pending.front().and_then(|oldest| next_mark.checked_sub(oldest.serial));
+        let marked = place.and_then(|place| ring.pending.get(place as usize)).is_some_and(|it| it.marked);
+        drop(ring);
+        // If the marker has been used again by now, this only waits for longer.
+        let (over, waited) =
+            if marked { (next_mark, self.stream.wait_for(self.marker(next_mark))) } else { (last, self.stream.wait()) };
+        self.retire(over, waited.err().map(Error::from));
+    }
+
+    pub fn wait_for_all(&self) {
+        let last = lock(&self.ring).submitted;
+        self.allocated_since_idle.store(0, Ordering::Relaxed);
+        self.wait_for(last);
+    }
+
+    /// `lost` is the driver's error if waiting failed. Nothing is then known of these launches, so all of them fail.
+    fn retire(&self, through: u64, lost: Option<Error>) {
+        let ring = &mut *lock(&self.ring);
+        while let Some(mut launch) = ring.pending.pop_front_if(|it| it.serial <= through) {
+            let inherited = ring.uses.iter().take(launch.uses).find_map(|(replica, _)| replica.health.failure());
+            let failure = inherited.map(Error::inherit).or_else(|| lost.clone()).or_else(|| self.panic_of(&launch));
+            for (replica, writes) in ring.uses.drain(..launch.uses) {
+                if writes && failure.is_some() {
+                    replica.health.replace(failure.clone());
+                }
+            }
+            if let Some(error) = failure {
+                launch.queue.push(error.clone());
+                _ = launch.outcome.set(error);
+            } else if Arc::get_mut(&mut launch.outcome).is_some() {
+                ring.spare_outcomes.push(launch.outcome);
+            }
+            self.retired.store(launch.serial, Ordering::Release);
+        }
+    }
+
+    fn panic_of(&self, launch: &Pending) -> Option<Error> {
+        // SAFETY: the slot is in bounds and was zeroed. Its launch is over, and its next one needs the ring's lock.
+        let record = unsafe { self.records.on_host.add((launch.serial % DEPTH) as usize).as_ref() };
+        (record.serial == launch.serial).then(|| Error::panic(&launch.kernel.program, record))
+    }
+
+    /// Device memory, taking back first what only finished launches still hold.
+    pub fn allocate(&self, size: usize) -> Result<u64, DriverError> {
+        if self.allocated_since_idle.fetch_add(size, Ordering::Relaxed) > ALLOCATE_AHEAD {
+            self.wait_for_all();
+        }
+        self.stream.allocate(size).or_else(|_| {
+            self.wait_for_all();
+            self.stream.allocate(size)
+        })
+    }
+}
