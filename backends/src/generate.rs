@@ -143,7 +143,7 @@ impl<'a> Generator<'a> {
     fn compile(self, program: &ThreadProgram, output: Output) -> Result<Vec<u8>, GenerateError> {
         let library = llvm::open()?;
         let machine = machine::select(self.target, library.version().major)?;
-        Ok(llvm::compile(library, &program.kernel, program.register_lanes, &machine, output)?)
+        Ok(llvm::compile(library, program, &machine, output)?)
     }
 }
 

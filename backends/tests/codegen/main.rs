@@ -1,9 +1,15 @@
 //! Tests of the passes and code generators, on IR that is built by hand or at random.
 #![cfg(all(target_arch = "x86_64", target_os = "linux"))]
 
+mod assembly;
 mod fuzz;
 mod interpret;
 mod launch;
 mod operations;
 mod random;
+mod running;
+mod samples;
+mod simplify;
 mod sketch;
+mod threads;
+mod verify;

@@ -60,7 +60,7 @@ pub fn case(seed: u64) -> Case {
     }
     let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
     for &ty in &types[1..] {
-        let (cases, owned) = (edge_cases(ty), [1, 1, 3][rng.usize(..3)]);
+        let (cases, owned) = (edge_cases(ty), [1, 1, 1, 2, 3, 7][rng.usize(..6)]);
         let values = (0..items + 3)
             .map(|_| if ty.is_float() || rng.u8(..4) == 0 { cases[rng.usize(..cases.len())] } else { rng.u128(..9) });
         buffers.extend([Data::new(ty, values), Data::new(ty, vec![5; (items * owned) as usize])]);
@@ -251,8 +251,12 @@ impl Author {
     fn input(&mut self, s: &mut Sketch) {
         let input = Self::pick(&mut self.rng, &self.inputs);
         let (length, near) = (s.length(input), s.with(Binary::Add, self.number, self.rng.u128(..4)));
-        let index = match self.rng.u8(..6) {
+        let index = match self.rng.u8(..7) {
             0 => near,
+            4 => {
+                let last = s.with(Binary::Sub, length, 1);
+                s.binary(Binary::Sub, last, near)
+            }
             1 => {
                 let narrow = s.cast(Cast::Truncate, near, Scalar::I8);
                 s.cast(Cast::ZeroExtend, narrow, Scalar::I64)

@@ -228,8 +228,10 @@ pub enum Launch {
 pub struct Access {
     /// The memory.
     pub memory: Memory,
-    /// A vector of each lane's byte offset, or the scalar offset of lane 0 if the lanes are consecutive.
+    /// A vector of each lane's byte offset, or the scalar offset of lane 0 if the lanes are evenly spaced.
     pub offset: Value,
+    /// For a scalar offset, the elements from one lane to the next. Unless it is 1, all lanes are active.
+    pub stride: i8,
     /// The active lanes. The others touch nothing, and may be out of bounds.
     pub mask: Value,
     /// The address that each offset gives is a multiple of this.

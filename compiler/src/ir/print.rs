@@ -167,7 +167,8 @@ impl<'a> Printer<'a> {
 
     fn access(&mut self, access: &Access) -> Result<String, fmt::Error> {
         let place = self.place(access.memory, access.offset)?;
-        Ok(format!("{place} align {} where {}", access.align, self.value(access.mask)))
+        let stride = if access.stride == 1 { String::new() } else { format!(" stride {}", access.stride) };
+        Ok(format!("{place}{stride} align {} where {}", access.align, self.value(access.mask)))
     }
 
     fn place(&mut self, memory: Memory, offset: Value) -> Result<String, fmt::Error> {

@@ -202,6 +202,7 @@ impl<'a> Verifier<'a> {
     fn reaches(&self, access: Access, ty: Type) -> bool {
         (self.is(access.offset, Scalar::I64) || self.is(access.offset, Type { scalar: Scalar::I64, ..ty }))
             && self.is(access.mask, Type { scalar: Scalar::Bool, ..ty })
+            && (access.stride == 1 || access.stride != 0 && self.kernel.constant(access.mask) == Some(1))
             && access.align.is_power_of_two()
             && ty.lanes > 1
             && self.holds(access.memory, ty)

@@ -12,6 +12,7 @@ use inkwell::targets::{CodeModel, FileType, InitializationConfig, RelocMode, Tar
 
 use super::{Library, emit};
 use crate::ir::{Kernel, Op};
+use crate::passes::ThreadProgram;
 
 /// An instruction set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,11 +56,10 @@ impl CompileError {
     }
 }
 
-/// Compiles a verified thread program. Each vector is split into parts of `register_lanes`.
+/// Compiles a verified thread program.
 pub fn compile(
     _: &Library,
-    kernel: &Kernel,
-    register_lanes: u16,
+    program: &ThreadProgram,
     machine: &Machine,
     output: Output,
 ) -> Result<Vec<u8>, CompileError> {
@@ -71,9 +71,9 @@ pub fn compile(
     let module = context.create_module("falx");
     module.set_triple(&target.get_triple());
     module.set_data_layout(&target.get_target_data().get_data_layout());
-    emit::kernel(&context, &module, kernel, machine.isa, register_lanes)?;
+    emit::kernel(&context, &module, program, machine.isa)?;
     module.verify().map_err(CompileError::new)?;
-    module.run_passes(&pipeline(kernel), &target, PassBuilderOptions::create()).map_err(CompileError::new)?;
+    module.run_passes(&pipeline(&program.kernel), &target, PassBuilderOptions::create()).map_err(CompileError::new)?;
     let file_type = match output {
         Output::LlvmIr => return Ok(module.to_string().into_bytes()),
         Output::Assembly => FileType::Assembly,

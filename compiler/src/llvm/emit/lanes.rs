@@ -66,6 +66,11 @@ impl<'c> Emitter<'_, 'c> {
         self.convert(Opcode::ZExt, part, self.llvm_type(Scalar::I64))
     }
 
+    /// The type of each vector that [`Self::pack`] gives.
+    pub(super) fn piece_type(&self, ty: Type) -> Type {
+        if self.part_lanes(ty) > 1 { Type { lanes: self.part_lanes(ty), ..ty } } else { ty }
+    }
+
     /// The vectors in which a value goes to memory: its parts, or all of it if those are scalars.
     pub(super) fn pack(&self, value: Value) -> Built<Parts<'c>> {
         let (ty, parts) = (self.kernel.type_of(value), self.parts(value));
@@ -84,9 +89,14 @@ impl<'c> Emitter<'_, 'c> {
         if self.part_lanes(ty) > 1 {
             return Ok(packed);
         }
-        let vector = packed[0].into_vector_value();
-        let lane =
-            |lane: u16| Ok(self.builder.build_extract_element(vector, self.word(lane.into()).into_int_value(), "")?);
-        (0..ty.lanes).map(lane).collect()
+        (0..ty.lanes).map(|lane| self.lane_of(packed[0], lane)).collect()
+    }
+
+    pub(super) fn lane_of(&self, vector: Part<'c>, lane: u16) -> Built<Part<'c>> {
+        Ok(self.builder.build_extract_element(
+            vector.into_vector_value(),
+            self.word(lane.into()).into_int_value(),
+            "",
+        )?)
     }
 }

@@ -14,12 +14,12 @@ use crate::ir::{Access, Memory, Scalar, Space, Type, Value};
 const MAX_ALIAS_SCOPES: usize = 16;
 
 /// One register's worth of an [`Access`].
-struct Piece<'c> {
+pub(super) struct Piece<'c> {
     /// A pointer, or a vector of them.
-    place: Part<'c>,
-    mask: Option<Part<'c>>,
-    ty: Type,
-    align: u32,
+    pub(super) place: Part<'c>,
+    pub(super) mask: Option<Part<'c>>,
+    pub(super) ty: Type,
+    pub(super) align: u32,
 }
 
 impl<'c> Emitter<'_, 'c> {
@@ -58,7 +58,7 @@ impl<'c> Emitter<'_, 'c> {
         })
     }
 
-    fn start(&self, memory: Memory) -> PointerValue<'c> {
+    pub(super) fn start(&self, memory: Memory) -> PointerValue<'c> {
         self.memories[memory].expect("each memory in use was located")
     }
 
@@ -121,11 +121,17 @@ impl<'c> Emitter<'_, 'c> {
     }
 
     pub(super) fn load_lanes(&self, access: Access, ty: Type) -> Built<Parts<'c>> {
+        if access.stride != 1 {
+            return self.load_strided(access, ty);
+        }
         let packed = self.pieces(access, ty)?.into_iter().map(|piece| self.load_piece(access.memory, piece));
         self.unpack(packed.collect::<Built<_>>()?, ty)
     }
 
     pub(super) fn store_lanes(&self, access: Access, value: Value, streaming: bool) -> Built<()> {
+        if access.stride != 1 {
+            return self.store_strided(access, value);
+        }
         for (piece, value) in self.pieces(access, self.kernel.type_of(value))?.into_iter().zip(self.pack(value)?) {
             let store = self.store_piece(access.memory, piece, value)?;
             if streaming {
@@ -137,7 +143,7 @@ impl<'c> Emitter<'_, 'c> {
 
     fn pieces(&self, access: Access, ty: Type) -> Built<Vec<Piece<'c>>> {
         let (start, masks) = (self.start(access.memory), self.pack(access.mask)?);
-        let ty = Type { lanes: ty.lanes / masks.len() as u16, ..ty };
+        let ty = self.piece_type(ty);
         if self.kernel.type_of(access.offset).lanes > 1 {
             let piece = |(offsets, mask)| Piece {
                 place: self.displace(start, offsets),
@@ -156,7 +162,7 @@ impl<'c> Emitter<'_, 'c> {
         Ok(masks.into_iter().enumerate().map(piece).collect())
     }
 
-    fn load_piece(&self, memory: Memory, piece: Piece<'c>) -> Built<Part<'c>> {
+    pub(super) fn load_piece(&self, memory: Memory, piece: Piece<'c>) -> Built<Part<'c>> {
         let ty = self.llvm_type(piece.ty);
         let is_read_only = self.kernel.memories[memory].space.is_read_only();
         let (value, load) = match piece.mask {
@@ -179,7 +185,7 @@ impl<'c> Emitter<'_, 'c> {
         Ok(unsafe { Part::new(LLVMBuildFreeze(self.builder.as_mut_ptr(), value.as_value_ref(), c"".as_ptr())) })
     }
 
-    fn store_piece(&self, memory: Memory, piece: Piece<'c>, value: Part<'c>) -> Built<InstructionValue<'c>> {
+    pub(super) fn store_piece(&self, memory: Memory, piece: Piece<'c>, value: Part<'c>) -> Built<InstructionValue<'c>> {
         let store = match piece.mask {
             None => self.write(piece.place, value, piece.align)?,
             Some(mask) => {

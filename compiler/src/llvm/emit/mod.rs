@@ -9,6 +9,7 @@ mod isa;
 mod lanes;
 mod memory;
 mod report;
+mod strided;
 
 use cranelift_entity::SecondaryMap;
 use inkwell::basic_block::BasicBlock;
@@ -21,6 +22,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{CompileError, Isa};
 use crate::ir::{Exit, Instruction, Kernel, Label, Memory, Op, Region, Value};
+use crate::passes::{Hardware, ThreadProgram};
 
 type Part<'c> = BasicValueEnum<'c>;
 type Parts<'c> = SmallVec<[Part<'c>; 1]>;
@@ -46,6 +48,7 @@ struct Emitter<'a, 'c> {
     function: FunctionValue<'c>,
     kernel: &'a Kernel,
     isa: Isa,
+    hardware: Hardware,
     register_lanes: u16,
     values: SecondaryMap<Value, Parts<'c>>,
     memories: SecondaryMap<Memory, Option<PointerValue<'c>>>,
@@ -58,13 +61,8 @@ struct Emitter<'a, 'c> {
 }
 
 /// Adds the entry point to `module`.
-pub(super) fn kernel<'c>(
-    context: &'c Context,
-    module: &Module<'c>,
-    kernel: &Kernel,
-    isa: Isa,
-    register_lanes: u16,
-) -> Built<()> {
+pub(super) fn kernel<'c>(context: &'c Context, module: &Module<'c>, program: &ThreadProgram, isa: Isa) -> Built<()> {
+    let &ThreadProgram { ref kernel, register_lanes, hardware, .. } = program;
     let (values, memories, writable, breaks, continues, panics) = Default::default();
     let (builder, function) = (context.create_builder(), isa::declare_entry(context, module, kernel, isa));
     let mut emitter = Emitter {
@@ -74,6 +72,7 @@ pub(super) fn kernel<'c>(
         function,
         kernel,
         isa,
+        hardware,
         register_lanes,
         values,
         memories,

@@ -9,6 +9,13 @@ use crate::ir::{Access, Binary, Compare, Memory, Op, Scalar, Space, Value, Value
 /// The size of a cache line, which streaming stores must fill to be of use.
 pub(super) const LINE: u32 = 64;
 
+/// The stride in elements, if it is short enough that shuffling all of its span beats a gather.
+pub(super) fn short_stride(offset: Shape, size: u32) -> Option<i8> {
+    let Shape::Linear(bytes) = offset else { return None };
+    let stride = i8::try_from(bytes / i64::from(size)).ok()?;
+    (bytes % i64::from(size) == 0 && (1..=8).contains(&stride.unsigned_abs())).then_some(stride)
+}
+
 /// What to do with an access: gives the loaded value, if any.
 type Perform<'p, 'a> = &'p dyn Fn(&mut Widener<'a>, Access) -> Values;
 
@@ -53,8 +60,10 @@ impl<'a> Widener<'a> {
             Values::new()
         };
         let size = self.out.kernel.type_of(value).scalar.size() * u32::from(self.gang.lanes);
-        let fills_lines =
-            self.is_full(access.mask) && self.out.kernel.type_of(access.offset).lanes == 1 && size >= LINE;
+        let fills_lines = self.is_full(access.mask)
+            && self.out.kernel.type_of(access.offset).lanes == 1
+            && access.stride == 1
+            && size >= LINE;
         let streams = self.gang.streams.filter(|(memories, _)| fills_lines && memories.contains(&access.memory));
         let Some((_, is_large)) = streams else { return store(self, access, false) };
         let start = self.out.define(Op::Address(access.memory), Scalar::I64);
@@ -81,12 +90,12 @@ impl<'a> Widener<'a> {
         if self.shapes.of(offset) == Shape::UNIFORM {
             let (offset, factor) = (self.get(offset), self.out.index(lanes.into()));
             let offset = self.out.binary(Binary::Mul, offset, factor);
-            return Some(Access { memory, offset, mask: self.all_lanes(), align: (size * lanes).min(LINE) });
+            return Some(Access { memory, offset, stride: 1, mask: self.all_lanes(), align: (size * lanes).min(LINE) });
         }
         let (offsets, factor) = (self.vector(offset), self.out.constant(self.widened(Scalar::I64), lanes.into()));
         let (rows, zero) = (self.out.binary(Binary::Mul, offsets, factor), self.out.index(0));
         let columns = self.ramp(zero, size.into());
-        Some(Access { memory, offset: self.out.binary(Binary::Add, rows, columns), mask, align: size })
+        Some(Access { memory, offset: self.out.binary(Binary::Add, rows, columns), stride: 1, mask, align: size })
     }
 
     fn all_lanes(&mut self) -> Value {
@@ -97,11 +106,19 @@ impl<'a> Widener<'a> {
     fn shared(&mut self, memory: Memory, offset: Value, ty: Scalar, mask: Value, perform: Perform<'_, 'a>) -> Values {
         let size = ty.size();
         let align = size.min(self.source.memories[memory].align);
-        let at = |offset| Access { memory, offset, mask, align };
+        let at = |offset| Access { memory, offset, stride: 1, mask, align };
         if self.shapes.of(offset) == Shape::Linear(size.into()) {
             let align = if self.gang.is_aligned { size * u32::from(self.gang.lanes) } else { align };
             let first = self.get(offset);
             return self.consecutive(Access { align, ..at(first) }, size, perform);
+        }
+        if let Some(stride) = short_stride(self.shapes.of(offset), size) {
+            let spanning = Access { stride, mask: self.all_lanes(), ..at(self.get(offset)) };
+            let gather = |this: &mut Self| {
+                let offsets = this.vector(offset);
+                perform(this, at(offsets))
+            };
+            return self.by_fullness(mask, |this| perform(this, spanning), gather);
         }
         let offsets = self.vector(offset);
         if self.shapes.of(offset) != Shape::Mostly(size.into()) {
@@ -118,11 +135,24 @@ impl<'a> Widener<'a> {
 
     /// Where a masked access goes lane by lane, it pays to test for a full mask first.
     fn consecutive(&mut self, access: Access, size: u32, perform: Perform<'_, 'a>) -> Values {
-        if self.is_full(access.mask) || size >= self.gang.maskable_size {
+        if size >= self.gang.maskable_size {
             return perform(self, access);
         }
-        let (inactive, mask) = (self.out.not(access.mask), self.all_lanes());
+        let unmasked = Access { mask: self.all_lanes(), ..access };
+        self.by_fullness(access.mask, |this| perform(this, unmasked), |this| perform(this, access))
+    }
+
+    fn by_fullness(
+        &mut self,
+        mask: Value,
+        full: impl FnOnce(&mut Self) -> Values,
+        partial: impl FnOnce(&mut Self) -> Values,
+    ) -> Values {
+        if self.is_full(mask) {
+            return full(self);
+        }
+        let inactive = self.out.not(mask);
         let is_partial = self.out.any(inactive);
-        self.fork(is_partial, |this| perform(this, access), |this| perform(this, Access { mask, ..access }))
+        self.fork(is_partial, partial, full)
     }
 }

@@ -132,16 +132,7 @@ impl Widener<'_> {
                 let op = op.map_operands(|word| self.get(word));
                 return self.out.push(op, Values::new());
             }
-            _ if self.shapes.of(results[0]).is_vector() => {
-                let mut wide = op.map_operands(|operand| self.vector(operand));
-                let ty = self.type_of(results[0]);
-                // Only a division can trap, and an inactive lane may hold anything.
-                if let (Op::Binary(_, _, divisor), false) = (&mut wide, self.source.is_speculable(op)) {
-                    let one = self.out.constant(ty, 1);
-                    *divisor = self.out.select(mask, *divisor, one);
-                }
-                self.out.define(wide, ty)
-            }
+            _ if self.shapes.of(results[0]).is_vector() => self.compute(op, results[0], mask),
             _ => {
                 let scalar = op.map_operands(|operand| self.get(operand));
                 self.out.define(scalar, self.source.type_of(results[0]))
@@ -182,13 +173,16 @@ impl Widener<'_> {
             let holds = self.vector(condition);
             return self.assert_lanes(holds, report, mask);
         };
-        // If the last lane is below the limit with no wrap on the way, all are.
+        // If the highest lane is below the limit with no wrap on the way, all are.
         let (first, bound) = (self.get(index), self.get(limit));
-        let room = self.out.binary(Binary::UnsignedSaturatingSub, bound, first);
-        let span = self.out.index(stride * u64::from(self.gang.lanes - 1));
-        let may_fail = self.out.compare(Compare::UnsignedLessOrEqual, room, span);
+        let (last_lane, span) = (self.gang.lanes - 1, stride.unsigned_abs() * u64::from(self.gang.lanes - 1));
+        let (lowest_lane, span) = (self.out.index(if stride < 0 { last_lane.into() } else { 0 }), self.out.index(span));
+        let (lowest, safe_end) =
+            (self.lane(index, lowest_lane), self.out.binary(Binary::UnsignedSaturatingSub, bound, span));
+        let may_fail = self.out.compare(Compare::UnsignedLessOrEqual, safe_end, lowest);
         if (op, stride) == (Compare::UnsignedLess, 1) && self.is_full(mask) {
-            return self.panic_if(may_fail, report, |_| room);
+            return self
+                .panic_if(may_fail, report, |this| this.out.binary(Binary::UnsignedSaturatingSub, bound, first));
         }
         let test_each = |this: &mut Self| {
             let (indices, limits) = (this.vector(index), this.vector(limit));
@@ -199,8 +193,8 @@ impl Widener<'_> {
         self.fork(may_fail, test_each, |_| Values::new());
     }
 
-    /// Takes apart a test that a rising index is below a uniform limit.
-    fn linear_bound(&self, condition: Value) -> Option<(Compare, Value, u64, Value)> {
+    /// Takes apart a test that a linear index is below a uniform limit.
+    fn linear_bound(&self, condition: Value) -> Option<(Compare, Value, i64, Value)> {
         let (op, index, limit) = match *self.shapes.definition(condition)? {
             Op::Compare(Compare::UnsignedLess, index, limit) => (Compare::UnsignedLess, index, limit),
             // Simplification writes `a <= b` as `!(b < a)`.
@@ -213,8 +207,8 @@ impl Widener<'_> {
             _ => return None,
         };
         match (self.shapes.of(index), self.shapes.of(limit), self.source.type_of(index).scalar) {
-            (Shape::Linear(stride @ 1..=0xffff_ffff), Shape::UNIFORM, Scalar::I64) => {
-                Some((op, index, stride as u64, limit))
+            (Shape::Linear(stride @ -0xffff_ffff..=0xffff_ffff), Shape::UNIFORM, Scalar::I64) => {
+                Some((op, index, stride, limit))
             }
             _ => None,
         }

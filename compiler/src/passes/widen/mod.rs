@@ -1,12 +1,13 @@
 //! Makes a thread program, in which one instruction stream runs several neighbouring items as the lanes of vectors.
 //!
 //! This is SPMD vectorisation in the manner of ISPC. `shapes` finds what differs between lanes, `plan` picks their
-//! number, `body`, `control` and `access` write the kernel's body for that many, and this file puts copies of it in
+//! number, `body`, `control`, `access` and `linear` write the kernel's body for that many, and this file puts copies of it in
 //! the loops and tests that cover the range.
 
 mod access;
 mod body;
 mod control;
+mod linear;
 mod plan;
 mod shapes;
 
@@ -46,6 +47,8 @@ pub struct ThreadProgram {
     pub items: u16,
     /// How many lanes a register should hold.
     pub register_lanes: u16,
+    /// What it was made for.
+    pub hardware: Hardware,
 }
 
 /// Turns the simplified code of one item into the code of one thread.
@@ -66,7 +69,7 @@ pub fn distribute(kernel: &Kernel, hardware: Hardware, widening: Widening) -> Th
             (lanes, 1)
         }
     };
-    ThreadProgram { kernel: frame.out.kernel, items, register_lanes }
+    ThreadProgram { kernel: frame.out.kernel, items, register_lanes, hardware }
 }
 
 /// Wraps the body in a block, and makes each `Return` a `Break` from it.

@@ -1,5 +1,6 @@
 //! Chooses how many items to run at once.
 
+use super::access::{LINE, short_stride};
 use super::shapes::{Shape, Shapes};
 use crate::abi::GPU_BUFFER_ALIGN;
 use crate::ir::{Binary, Instruction, Kernel, Memory, Op, Region, Scalar, Space, Type, Value};
@@ -24,6 +25,13 @@ pub struct Simd {
     pub registers: u32,
     /// The narrowest element that it loads and stores under a mask.
     pub maskable_size: u32,
+}
+
+impl Simd {
+    /// Whether a masked store costs about as much as a plain one, as with AVX-512.
+    pub fn has_cheap_masks(self) -> bool {
+        self.maskable_size == 1
+    }
 }
 
 /// When to widen.
@@ -154,7 +162,7 @@ impl Planner<'_> {
             return 1;
         }
         match self.kernel.reachable_regions().map(carried).max() {
-            None | Some(0) => 2,
+            None | Some(0) => (2 * LINE / simd.register_size).min(4),
             Some(registers) => (simd.registers / (2 * registers)).clamp(1, 4),
         }
     }
@@ -177,14 +185,24 @@ impl Planner<'_> {
         /// Taking a lane out of its vectors, working on it and putting it back.
         const LANE_BY_LANE: f64 = 4.0;
         if let Some(traffic) = self.traffic_of(instruction) {
-            let is_in_line =
-                traffic.is_consecutive || self.shapes.of(traffic.offset) == Shape::Mostly(traffic.size.into());
-            return if is_in_line { 2.0 / lanes } else { LANE_BY_LANE };
+            let offset = self.shapes.of(traffic.offset);
+            let may_span = simd.has_cheap_masks() || !instruction.op.has_effect();
+            return match short_stride(offset, traffic.size) {
+                _ if traffic.is_consecutive || offset == Shape::Mostly(traffic.size.into()) => 2.0 / lanes,
+                Some(stride) if may_span => 2.0 * f64::from(stride.unsigned_abs()) / lanes,
+                Some(_) => LANE_BY_LANE / 2.0,
+                None => LANE_BY_LANE,
+            };
         }
         let vector = instruction.results.iter().find(|&&result| self.shapes.of(result).is_vector());
         match (vector.map(|&result| self.kernel.type_of(result).scalar), &instruction.op) {
             (None, _) => 1.0 / lanes,
             (Some(Scalar::I128), _) => LANE_BY_LANE,
+            (Some(_), &Op::Binary(Binary::UnsignedDiv | Binary::UnsignedRem, index, divisor))
+                if (self.shapes.of(index), self.shapes.of(divisor)) == (Shape::Linear(1), Shape::UNIFORM) =>
+            {
+                LANE_BY_LANE / lanes
+            }
             (Some(_), op @ Op::Binary(..)) if !self.kernel.is_speculable(op) => LANE_BY_LANE,
             (Some(ty), _) => (f64::from(ty.size()) / f64::from(simd.register_size)).max(1.0 / lanes),
         }
