@@ -22,7 +22,8 @@ if [ "$(cat "$bin/.stamp" 2>/dev/null)" != "$stamp" ]; then
     unpack <"$here/programs.tar.xz" | tar --extract --directory "$bin"
     # Falx looks for LLVM beside the executable.
     for packed in "$here"/libLLVM.so.*.xz; do
-        unpack <"$packed" >"$bin/$(basename "$packed" .xz)"
+        library=$(basename "$packed" .xz)
+        unpack <"$packed" >"$bin/$library"
     done
     echo "$stamp" >"$bin/.stamp"
 fi

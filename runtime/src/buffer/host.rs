@@ -42,9 +42,11 @@ impl HostMemory {
         if size >= HUGE_PAGE {
             return Self::huge(layout);
         }
-        // SAFETY: the size is not zero.
-        let start =
-            if size == 0 { layout.dangling_ptr() } else { NonNull::new(unsafe { alloc::alloc_zeroed(layout) })? };
+        let start = match size {
+            0 => layout.dangling_ptr(),
+            // SAFETY: the size is not zero.
+            _ => NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?,
+        };
         Some(Self { start, owner: Owner::Heap(layout) })
     }
 

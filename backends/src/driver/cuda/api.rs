@@ -16,6 +16,7 @@ const NEEDED: &str = "Falx needs NVIDIA's driver for CUDA 12.0 or later (release
 
 /// Calls a driver function, and makes an error that names it if it fails. Only those in [`FUNCTIONS`] compile.
 macro_rules! call {
+    (in $context:expr, $($call:tt)*) => { $context.enter(|| call!($($call)*)) };
     ($function:ident($($argument:expr),* $(,)?)) => {
         $crate::driver::cuda::api::check(
             $crate::driver::cuda::api::names::$function,

@@ -46,8 +46,7 @@ impl Cuda {
             call!(cuDeviceGetAttribute(&mut major, MAJOR, device))?;
             call!(cuDeviceGetAttribute(&mut minor, MINOR, device))?;
             call!(cuDevicePrimaryCtxRetain(&mut context, device))?;
-            Context(context)
-                .enter(|| call!(cuStreamCreate(&mut stream, CUstream_flags::CU_STREAM_NON_BLOCKING as u32)))?;
+            call!(in Context(context), cuStreamCreate(&mut stream, CUstream_flags::CU_STREAM_NON_BLOCKING as u32))?;
         }
         // Releases for one CUDA version differ in their compiler, and only the kernel module tells them apart.
         let release = fs::read_to_string("/proc/driver/nvidia/version").unwrap_or_default();

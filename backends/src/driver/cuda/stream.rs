@@ -46,7 +46,7 @@ impl Stream for CudaStream {
     unsafe fn free(&self, address: u64) {
         // This fails once the driver has shut down or lost the device, and then the memory is gone anyway.
         // SAFETY: the caller's promise. The call waits for work that is queued.
-        _ = self.context.enter(|| unsafe { call!(cuMemFree_v2(address)) });
+        _ = unsafe { call!(in self.context, cuMemFree_v2(address)) };
     }
 
     fn allocate_mapped(&self, size: usize) -> Result<(NonNull<u8>, u64)> {
@@ -62,48 +62,45 @@ impl Stream for CudaStream {
 
     unsafe fn zero(&self, address: u64, size: usize) -> Result<()> {
         // SAFETY: the caller's promise.
-        self.context.enter(|| unsafe { call!(cuMemsetD8Async(address, 0, size, self.handle)) })
+        unsafe { call!(in self.context, cuMemsetD8Async(address, 0, size, self.handle)) }
     }
 
     unsafe fn copy(&self, from: u64, to: u64, size: usize) -> Result<()> {
         // SAFETY: the caller's promise.
-        self.context.enter(|| unsafe { call!(cuMemcpyDtoDAsync_v2(to, from, size, self.handle)) })
+        unsafe { call!(in self.context, cuMemcpyDtoDAsync_v2(to, from, size, self.handle)) }
     }
 
     unsafe fn upload(&self, from: &[MaybeUninit<u8>], to: u64) -> Result<()> {
         // SAFETY: the caller's promise, and the borrow lasts until the wait below has seen the copy end.
-        self.context
-            .enter(|| unsafe { call!(cuMemcpyHtoDAsync_v2(to, from.as_ptr().cast(), from.len(), self.handle)) })?;
+        unsafe { call!(in self.context, cuMemcpyHtoDAsync_v2(to, from.as_ptr().cast(), from.len(), self.handle)) }?;
         self.wait()
     }
 
     unsafe fn download(&self, from: u64, to: &mut [MaybeUninit<u8>]) -> Result<()> {
         // SAFETY: the caller's promise, and the borrow lasts until the wait below has seen the copy end.
-        self.context
-            .enter(|| unsafe { call!(cuMemcpyDtoHAsync_v2(to.as_mut_ptr().cast(), from, to.len(), self.handle)) })?;
+        unsafe { call!(in self.context, cuMemcpyDtoHAsync_v2(to.as_mut_ptr().cast(), from, to.len(), self.handle)) }?;
         self.wait()
     }
 
     fn new_marker(&self) -> Result<Marker> {
         let mut event = ptr::null_mut();
         // SAFETY: it writes one handle.
-        self.context
-            .enter(|| unsafe { call!(cuEventCreate(&mut event, CUevent_flags::CU_EVENT_DISABLE_TIMING as u32)) })?;
+        unsafe { call!(in self.context, cuEventCreate(&mut event, CUevent_flags::CU_EVENT_DISABLE_TIMING as u32)) }?;
         Ok(Marker(event.expose_provenance()))
     }
 
     fn mark(&self, marker: Marker) -> Result<()> {
         // SAFETY: events and streams are never destroyed.
-        self.context.enter(|| unsafe { call!(cuEventRecord(event(marker), self.handle)) })
+        unsafe { call!(in self.context, cuEventRecord(event(marker), self.handle)) }
     }
 
     fn wait_for(&self, marker: Marker) -> Result<()> {
         // SAFETY: events are never destroyed.
-        self.context.enter(|| unsafe { call!(cuEventSynchronize(event(marker))) })
+        unsafe { call!(in self.context, cuEventSynchronize(event(marker))) }
     }
 
     fn wait(&self) -> Result<()> {
         // SAFETY: the stream is never destroyed.
-        self.context.enter(|| unsafe { call!(cuStreamSynchronize(self.handle)) })
+        unsafe { call!(in self.context, cuStreamSynchronize(self.handle)) }
     }
 }
