@@ -14,6 +14,12 @@ use super::{Library, emit};
 use crate::ir::{Kernel, Op};
 use crate::passes::ThreadProgram;
 
+// Past these sizes only LLVM's linear passes run: `instcombine` and `indvars` take up to cubic time in the number of
+// conditions above an instruction.
+const MAX_CHECKS: usize = 256;
+const MAX_LOOPS: usize = 128;
+const MAX_INSTRUCTIONS: usize = 20_000;
+
 /// An instruction set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(missing_docs)]
@@ -119,8 +125,14 @@ fn target_machine(machine: &Machine) -> Result<TargetMachine, CompileError> {
 /// Everything is inlined, simplified and widened already, so most of `default<O2>` would only cost time.
 fn pipeline(kernel: &Kernel) -> String {
     const TIDY: &str = "instcombine<no-verify-fixpoint>,simplifycfg";
+    let count = |wanted: fn(&Op) -> bool| kernel.instructions().filter(|it| wanted(&it.op)).count();
+    let loops = count(|op| matches!(op, Op::Loop { .. }));
+    let checks = count(|op| matches!(op, Op::Assert { .. }));
+    if checks > MAX_CHECKS || loops > MAX_LOOPS || count(|_| true) > MAX_INSTRUCTIONS {
+        return "function(sroa,early-cse,simplifycfg)".into();
+    }
     let mut passes = format!("sroa,early-cse<memssa>,{TIDY}");
-    if kernel.instructions().any(|it| matches!(it.op, Op::Loop { .. })) {
+    if loops > 0 {
         passes += &format!(
             ",jump-threading,correlated-propagation,loop-mssa(loop-rotate,licm,simple-loop-unswitch),{TIDY},\
              loop(indvars,loop-unroll-full),sroa,gvn,dse,loop-unroll<O2>,{TIDY},loop-mssa(licm)"
