@@ -1,5 +1,6 @@
 //! Runs generated code on the host's processor.
 
+mod helpers;
 mod imports;
 mod loaded;
 mod schedule;

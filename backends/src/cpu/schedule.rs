@@ -9,6 +9,8 @@ use std::time::Instant;
 
 use falx_compiler::abi::Tile;
 
+use super::helpers::with_helpers;
+
 /// Work that takes less than this many nanoseconds is done before a sleeping thread could help.
 const WORTH_SHARING: f32 = 60_000.0;
 /// A shorter time may be one cache miss or page fault, and says little about the items.
@@ -93,10 +95,8 @@ impl Scheduler {
             }
             done
         };
-        rayon::in_place_scope(|scope| {
-            for _ in 1..threads.min(count.div_ceil(least.max(grain))) {
-                scope.spawn(|_| _ = work());
-            }
+        let helpers = threads.min(count.div_ceil(least.max(grain))) - 1;
+        with_helpers(helpers, &|| _ = work(), || {
             let start = Instant::now();
             if let done @ 1.. = work() {
                 self.remember(start.elapsed().as_nanos() as f32 / done as f32);
