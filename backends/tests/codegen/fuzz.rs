@@ -50,7 +50,7 @@ fn simplification_keeps_the_meaning() {
 #[test]
 fn each_cpu_level_keeps_the_meaning() {
     let targets: Vec<_> = cpus().collect();
-    for seed in seeds(60) {
+    for seed in seeds(80) {
         let Case { kernel, range, buffers } = case(seed);
         let target = &targets[seed as usize % targets.len()];
         let widening = if seed % 7 == 0 { Widening::Never } else { Widening::Always };

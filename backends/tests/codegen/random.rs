@@ -1,6 +1,6 @@
 //! Makes random kernels that end and have no races, with nested divergent loops, far exits, panics and private arrays.
 
-use falx_compiler::ir::{Binary, Cast, Compare, Exit, Kernel, Label, Memory, Scalar, Space, Value};
+use falx_compiler::ir::{Binary, Cast, Compare, Exit, Kernel, Label, Memory, Op, Scalar, Space, Value};
 use fastrand::Rng;
 
 use crate::launch::Data;
@@ -33,6 +33,8 @@ struct Author {
     inputs: Vec<Slice>,
     /// Each with the number of elements that an item owns.
     outputs: Vec<(Slice, u128)>,
+    /// Holds a checksum for each item, so that few values are dead.
+    trace: Slice,
     private: Memory,
     table: Memory,
     /// The item's number in the range.
@@ -70,13 +72,15 @@ pub fn case(seed: u64) -> Case {
         inputs.push(input);
         outputs.push((s.slice(ty, true), owned.into()));
     }
+    let trace = s.slice(Scalar::I64, true);
+    buffers.push(Data::new(Scalar::I64, vec![0; items as usize]));
     let private = s.new_memory(Space::Private { element: Scalar::I32, count: PRIVATE_COUNT }, 4);
     for index in 0..PRIVATE_COUNT {
         let (offset, value) = (s.index((4 * index).into()), s.constant(Scalar::I32, index.into()));
         s.store(private, offset, value);
     }
     let table = s.new_memory(Space::Constant((0..4 * PRIVATE_COUNT).map(|_| rng.u8(..)).collect()), 4);
-    let (statements_left, may_panic) = (rng.u32(10..70), rng.u8(..3) == 0);
+    let (statements_left, may_panic) = (rng.u32(10..50), rng.u8(..3) == 0);
     let mut author = Author {
         rng,
         types,
@@ -84,6 +88,7 @@ pub fn case(seed: u64) -> Case {
         enclosing: Vec::new(),
         inputs,
         outputs,
+        trace,
         private,
         table,
         number,
@@ -93,7 +98,11 @@ pub fn case(seed: u64) -> Case {
     while author.statements_left > 0 {
         author.statement(&mut s);
     }
-    (0..4).for_each(|_| author.output(&mut s));
+    for index in 0..PRIVATE_COUNT {
+        let offset = s.index((4 * index).into());
+        let element = s.load(private, offset, Scalar::I32);
+        author.observe(&mut s, element);
+    }
     Case { kernel: s.finish(), range, buffers }
 }
 
@@ -129,7 +138,10 @@ impl Author {
     fn small(&mut self, s: &mut Sketch, mask: u128) -> Value {
         let ty = Self::pick(&mut self.rng, &[Scalar::I32, Scalar::I64]);
         let value = self.value(s, ty);
-        let value = s.resize(value, false, Scalar::I64);
+        let mut value = s.resize(value, false, Scalar::I64);
+        if self.one_in(3) {
+            value = s.binary(Binary::Add, value, self.number);
+        }
         s.with(Binary::And, value, mask)
     }
 
@@ -149,10 +161,29 @@ impl Author {
         condition
     }
 
+    fn observe(&self, s: &mut Sketch, value: Value) {
+        let value = storable(s, value);
+        let integer = s.kernel.type_of(value).scalar.to_integer();
+        let bits = s.cast(Cast::Bits, value, integer);
+        let (word, before) = (s.resize(bits, false, Scalar::I64), s.read(self.trace, self.number));
+        let scaled = s.with(Binary::Mul, before, 0x9e37_79b9);
+        let after = s.binary(Binary::Add, scaled, word);
+        s.write(self.trace, self.number, after);
+    }
+
     fn statement(&mut self, s: &mut Sketch) {
+        let known = self.visible.len();
+        self.unobserved_statement(s);
+        // Some regions stay free of effects, for if-conversion and jump threading.
+        if self.enclosing.is_empty() || self.one_in(3) {
+            self.visible[known..].iter().for_each(|&value| self.observe(s, value));
+        }
+    }
+
+    fn unobserved_statement(&mut self, s: &mut Sketch) {
         self.statements_left = self.statements_left.saturating_sub(1);
         let may_nest = self.enclosing.len() < MAX_DEPTH && self.statements_left > 0;
-        match self.rng.u8(..16) {
+        match self.rng.u8(..18) {
             0..4 if may_nest => self.branch(s),
             4 | 5 if may_nest => self.repeat(s),
             6 if may_nest => {
@@ -164,11 +195,17 @@ impl Author {
             }
             7 | 8 => self.output(s),
             9 => self.input(s),
-            10 => self.array(s),
+            10 | 14 => self.array(s),
             11 if self.may_panic => {
-                let (word, other) = (self.value(s, Scalar::I64), self.value(s, Scalar::I64));
-                let (holds, report) = (s.test(Compare::NotEqual, word, self.rng.u128(3..40)), s.report(&[word, other]));
+                let (small, other) = (self.small(s, 3), self.value(s, Scalar::I64));
+                let word = s.binary(Binary::Add, self.number, small);
+                let (holds, report) = (s.test(Compare::NotEqual, word, self.rng.u128(..100)), s.report(&[word, other]));
                 s.assert(holds, report);
+            }
+            13 => {
+                let (dividend, divisor) = (self.value(s, Scalar::I64), self.small(s, 3));
+                let op = Self::pick(&mut self.rng, &[Binary::UnsignedDiv, Binary::SignedRem]);
+                self.visible.push(append(s, Op::Binary(op, dividend, divisor), Scalar::I64));
             }
             12 => {
                 let (ty, condition) = (Self::pick(&mut self.rng, &self.types), self.condition(s));
@@ -202,7 +239,14 @@ impl Author {
         let values = s.repeat(&initial, &results, |s, label, parameters| {
             self.visible.extend(parameters);
             let is_done = s.compare(Compare::UnsignedLess, limit, parameters[0]);
-            s.when(is_done, |s, _| break_with(label, &self.values(s, &results)));
+            s.when(is_done, |s, _| {
+                let mut values = self.values(s, &results);
+                // A value that is uniform in each round, but not after the loop.
+                if let Some(index) = results.iter().position(|&ty| ty == Scalar::I64) {
+                    values[index] = parameters[0];
+                }
+                break_with(label, &values)
+            });
             let round = Some((s.with(Binary::Add, parameters[0], 1), carried));
             self.region(s, Enclosing { label, results: results.clone(), round })
         });
@@ -218,8 +262,8 @@ impl Author {
         }
         let target = if self.one_in(3) { Self::pick(&mut self.rng, &self.enclosing) } else { own };
         let exit = match (self.rng.u8(..40), target.round) {
-            (0, _) => Exit::Return,
-            (1, _) if self.may_panic => {
+            (0, _) if self.one_in(2) => Exit::Return,
+            (1, _) if self.may_panic && self.one_in(3) => {
                 let word = self.value(s, Scalar::I64);
                 Exit::Panic(s.report(&[word]))
             }
