@@ -4,9 +4,11 @@ pub mod abi;
 pub mod cache;
 pub mod ir;
 pub mod llvm;
+mod lower;
 pub mod passes;
-mod plain;
 mod program;
+pub mod source;
 
-pub use plain::Plain;
+pub use lower::lower;
 pub use program::{Location, LowerError, MAX_PANIC_WORDS, Message, Program};
+pub use source::Plain;

@@ -20,7 +20,21 @@ macro_rules! numbers {
         unsafe impl Plain for $number {}
     )*};
 }
-numbers!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64);
+numbers!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64 half::f16 half::bf16);
 
 // SAFETY: an array is its elements and nothing else.
 unsafe impl<T: Plain, const N: usize> Plain for [T; N] {}
+
+// SAFETY: the struct is two `T` and nothing else.
+unsafe impl<T: Plain> Plain for num_complex::Complex<T> {}
+
+macro_rules! tuples {
+    ($(($($element:ident)*))*) => {$(
+        // SAFETY: a tuple is its elements and padding.
+        unsafe impl<$($element: Plain),*> Plain for ($($element,)*) {}
+    )*};
+}
+tuples! {
+    () (A) (A B) (A B C) (A B C D) (A B C D E) (A B C D E F) (A B C D E F G) (A B C D E F G H) (A B C D E F G H I)
+    (A B C D E F G H I J) (A B C D E F G H I J K) (A B C D E F G H I J K L)
+}

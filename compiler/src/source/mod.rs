@@ -1,0 +1,159 @@
+//! What generated code tells the compiler: each function's syntax tree, and rustc's answers to the probes in it.
+
+mod constant;
+mod device_type;
+mod enum_layout;
+mod layout;
+mod plain;
+
+pub use constant::{Constant, ConstantValue};
+pub use device_type::{DeviceType, Nominal, Parameter, ParameterShape, Words};
+pub use enum_layout::EnumLayout;
+pub use falx_syntax::{BinaryOp, CompareOp, Primitive, UnaryOp};
+pub use layout::{Definition, Layout, LayoutKind, Names, Tag, Variant};
+pub(crate) use layout::{number_in, scalar_of, word_count};
+pub use plain::Plain;
+
+use crate::ir;
+
+/// One instantiation of a function. Two with the same address are the same.
+pub type Describer = fn() -> Callee;
+
+/// What a call runs.
+#[derive(Clone, Copy)]
+pub enum Callee {
+    /// A function written in Rust.
+    Source(Source),
+    /// One of Rust's own operators on primitives, or on references to them.
+    Operator(Operator),
+    /// An operation that lowering supplies.
+    Intrinsic(Intrinsic),
+    /// The function of this path was taken for its namesake in `core`, but is another.
+    Unmarked(&'static str),
+}
+
+/// One of Rust's own operators.
+#[derive(Clone, Copy)]
+#[expect(missing_docs)]
+pub enum Operator {
+    Unary(UnaryOp),
+    Binary(BinaryOp),
+    Assign(BinaryOp),
+    Compare(CompareOp),
+}
+
+/// A function written in Rust.
+#[derive(Clone, Copy)]
+pub struct Source {
+    /// Its encoded [`falx_syntax::Function`].
+    pub tree: &'static [u8],
+    /// The answers to its probes.
+    pub answers: Answers,
+    /// Whether its crate has debug assertions on, and so checks for overflow.
+    pub checks_overflow: bool,
+    /// For `Index::index`, the same type's `IndexMut::index_mut`.
+    pub mutable_form: Option<Describer>,
+}
+
+impl Source {
+    /// Whether the function is Falx's own.
+    pub fn is_library(&self) -> bool {
+        falx_syntax::Function::decode(self.tree).is_some_and(|function| function.is_library)
+    }
+}
+
+/// A tree whose leaves, read in order, answer [`falx_syntax::Function::probe_order`].
+#[derive(Clone, Copy)]
+pub enum Answers {
+    /// One answer.
+    One(fn() -> Answer),
+    /// Several trees.
+    Many(&'static [Answers]),
+}
+
+/// What rustc inferred at a probe.
+pub enum Answer {
+    /// The type of a literal or a cast.
+    Primitive(Primitive),
+    /// How many references a type starts with, or the length of an array.
+    Count(usize),
+    /// The type of a struct or enum expression.
+    Definition(&'static Definition),
+    /// The value of a constant.
+    Constant(ConstantValue),
+    /// The target of a call or an operator.
+    Callee(Describer),
+    /// The arguments of a format string, and a function that formats them.
+    Format(Vec<Layout>, fn(&mut Words<'_>) -> String),
+}
+
+/// The operations that Falx's device library is written on. Those on numbers take any type that the IR's do.
+#[derive(Clone, Copy, Debug)]
+pub enum Intrinsic {
+    /// Gives its argument as it is, whatever the two types.
+    Identity,
+    /// A value that will be overwritten before it is read.
+    Undefined,
+    /// One operation on a number.
+    Unary(ir::Unary),
+    /// The first operation on signed integers, or the second on other numbers.
+    Binary(ir::Binary, ir::Binary),
+    /// `a * b + c`, rounded once.
+    MulAdd,
+    /// Whether the operator overflows on these integers.
+    Overflows(BinaryOp),
+    /// Converts the first argument to the type of the second, as `as` does.
+    Convert,
+    /// Gives the first argument's bits the type of the second.
+    Reinterpret,
+    /// From the `u16` of an IEEE binary16 to `f32`.
+    HalfToFloat,
+    /// From `f32` to the `u16` of an IEEE binary16.
+    FloatToHalf,
+    /// Whether the kernel asked for `fp = fast` and the target has the approximate operations.
+    Approximates,
+    /// The length of a slice.
+    Length,
+    /// A reference to an element of a slice, unchecked.
+    Element,
+    /// The part of a slice with a start and a length, unchecked.
+    Subslice,
+}
+
+/// The library functions that some of Rust's own operators need.
+pub struct Support {
+    /// `%` on `f32` and on `f64`.
+    pub float_remainder: [Describer; 2],
+    /// From `u128` and from `i128`, each to `f32` and to `f64`.
+    pub wide_to_float: [[Describer; 2]; 2],
+    /// From `f64` to `u128` and to `i128`.
+    pub float_to_wide: [Describer; 2],
+    /// Whether `*` overflows on `u128` and on `i128`.
+    pub wide_mul_overflows: [Describer; 2],
+}
+
+/// The choice in `#[kernel(fp = …)]`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FloatChoice {
+    /// Each operation is rounded as Rust rounds it.
+    Strict,
+    /// A product that the source adds or subtracts directly is fused.
+    Contract,
+    /// As `Contract`, and the device may approximate.
+    Fast,
+}
+
+/// One instantiation of a kernel.
+#[derive(Clone, Copy)]
+pub struct KernelSource {
+    /// The kernel function. Its first parameter is the item.
+    pub function: Describer,
+    /// The item's type: `usize`, or an array of it.
+    pub item: fn() -> Layout,
+    /// Lists the other parameters.
+    pub parameters: fn(&mut Vec<ParameterShape>),
+    /// How strictly floats are computed.
+    pub floats: FloatChoice,
+    /// The library.
+    pub support: &'static Support,
+}
