@@ -199,7 +199,7 @@ def render() -> str:
         '#![expect(clippy::approx_constant, reason = "the script rounds and splits each constant itself")]',
         "",
         "/// The constants of one precision. Arrays are sums of parts; slices are polynomials, highest power first.",
-        "pub(super) trait Coefficients: Sized + 'static {",
+        "pub trait Coefficients: Sized + 'static {",
     ]
     for item in items[FORMATS[0]]:
         lines += [f"    /// {item.doc}", f"    const {item.name}: {item.rust_type};"]

@@ -1,3 +1,58 @@
-//! Single-source kernels for stable Rust.
+//! Single-source kernels for stable Rust. A kernel means what the same Rust means, on every device, and no launch can
+//! touch memory outside its buffers.
+//!
+//! ```
+//! use falx::prelude::*;
+//!
+//! #[kernel]
+//! fn add(i: usize, a: &[f32], b: &[f32], c: &mut [f32]) {
+//!     c[i] = a[i] + b[i];
+//! }
+//!
+//! let queue = Queue::new()?;
+//! let a = Buffer::from(vec![1.0, 2.0, 3.0]);
+//! let b = Buffer::from(vec![-1.0, 2.0, -3.0]);
+//! let mut c = Buffer::zeroed(3);
+//! queue.parallel_for(3, add(&a, &b, &mut c))?;
+//! assert_eq!(c.to_vec()?, [0.0, 4.0, 0.0]);
+//! # falx::Result::Ok(())
+//! ```
+//!
+//! The program carries each kernel's syntax. Its first launch compiles it for the queue's device, and a cache keeps the
+//! result for later runs.
 
+// Generated code names `::falx`, in this crate too.
+extern crate self as falx;
+
+mod generated;
+mod library;
 pub mod math;
+pub mod mirror;
+mod number;
+
+pub use falx_compiler::Location;
+pub use falx_compiler::source::{DeviceType, Plain};
+pub use falx_macros::{DeviceType, device, kernel, lambda};
+pub use falx_runtime::{
+    Buffer, Device, DeviceKind, Error, ErrorKind, Event, KernelCall, LaunchRange, Queue, Result, Storage,
+};
+pub use generated::binding::Bound;
+pub use number::{Float, Number};
+
+/// What most programs need.
+pub mod prelude {
+    pub use crate::{Buffer, Device, DeviceType, Event, Queue, device, kernel, lambda};
+}
+
+/// [`lambda!`] under SYCL's name for it.
+///
+/// One module cannot have both `#[kernel]` and `kernel!`, so write `use falx::lambda::kernel;` inside a function.
+pub mod lambda {
+    pub use falx_macros::lambda as kernel;
+}
+
+/// What generated code names. None of it is a stable interface, or safe to use by hand.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::generated::exports::*;
+}

@@ -5,8 +5,10 @@
 use super::coefficients::FRAC_2_PI_WORDS;
 use super::pair::Pair;
 use super::real::{Real, is_finite, negate_if, power_of_two, round_product};
+use crate::device;
 
 /// Subtracts a multiple of π/2 part by part (Cody and Waite). The first step is exact.
+#[device(library)]
 #[inline]
 pub(super) fn reduce<T: Real>(x: T) -> (i32, T) {
     if x.abs() >= T::HUGE_ANGLE {
@@ -19,6 +21,7 @@ pub(super) fn reduce<T: Real>(x: T) -> (i32, T) {
 }
 
 /// As [`reduce`], keeping the rounding errors.
+#[device(library)]
 #[inline]
 pub(super) fn reduce_precisely<T: Real>(x: T) -> (i32, Pair<T>) {
     if x.abs() >= T::HUGE_ANGLE {
@@ -29,6 +32,7 @@ pub(super) fn reduce_precisely<T: Real>(x: T) -> (i32, Pair<T>) {
     (quadrant, Pair::new(-T::FRAC_PI_2[1], -T::FRAC_PI_2[2]).scaled(multiple).plus(exact).normalized())
 }
 
+#[device(library)]
 #[inline]
 fn reduce_huge<T: Real>(x: T) -> (i32, Pair<T>) {
     let (high, low) = quarter_turns(x.abs());
@@ -47,6 +51,7 @@ fn reduce_huge<T: Real>(x: T) -> (i32, Pair<T>) {
 ///
 /// The significand is multiplied by a window of 2/π: earlier bits add only whole turns, and later ones are too small to
 /// matter even at the floats nearest to a multiple of π/2. The limbs have 32 bits, which SIMD lanes can multiply.
+#[device(library)]
 #[inline]
 fn quarter_turns<T: Real>(x: T) -> (u64, u64) {
     const LIMB: u64 = 0xffff_ffff;

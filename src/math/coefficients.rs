@@ -3,7 +3,7 @@
 #![expect(clippy::approx_constant, reason = "the script rounds and splits each constant itself")]
 
 /// The constants of one precision. Arrays are sums of parts; slices are polynomials, highest power first.
-pub(super) trait Coefficients: Sized + 'static {
+pub trait Coefficients: Sized + 'static {
     /// ln 2.
     const LN_2: [Self; 2];
     /// 1 / ln 2.

@@ -3,7 +3,9 @@
 use super::exp::{exp_in_range, expand, scale_gradually};
 use super::pair::Pair;
 use super::real::{Real, at_most, polynomial};
+use crate::device;
 
+#[device(library)]
 #[inline]
 pub(super) fn erf<T: Real>(x: T) -> T {
     let a = at_most(x.abs(), T::ERF_END);
@@ -15,6 +17,7 @@ pub(super) fn erf<T: Real>(x: T) -> T {
     magnitude.copysign(x)
 }
 
+#[device(library)]
 #[inline]
 pub(super) fn erfc<T: Real>(x: T) -> T {
     let a = at_most(x.abs(), T::ERFC_END);

@@ -2,46 +2,54 @@
 
 use super::pair::Pair;
 use super::real::{Real, decompose, is_finite, polynomial, power_of_two, round_product};
+use crate::device;
 
+#[device(library)]
 #[inline]
-pub(super) fn ln<T: Real>(x: T) -> T {
+pub(crate) fn ln<T: Real>(x: T) -> T {
     let (mantissa, exponent) = decompose(x);
     let f = mantissa - T::ONE;
     exponent.mul_add(T::LN_2[0], (f * f).mul_add(polynomial(f, T::LN), f))
 }
 
+#[device(library)]
 #[inline]
-pub(super) fn log2<T: Real>(x: T) -> T {
+pub(crate) fn log2<T: Real>(x: T) -> T {
     let (mantissa, exponent) = decompose(x);
     exponent + scaled_ln(mantissa, T::LOG2_E)
 }
 
+#[device(library)]
 #[inline]
-pub(super) fn log10<T: Real>(x: T) -> T {
+pub(crate) fn log10<T: Real>(x: T) -> T {
     let (mantissa, exponent) = decompose(x);
     exponent.mul_add(T::LOG10_2[0], exponent.mul_add(T::LOG10_2[1], scaled_ln(mantissa, T::LOG10_E)))
 }
 
 /// `factor * ln(mantissa)`, with no rounding of the logarithm in between.
+#[device(library)]
 #[inline]
 fn scaled_ln<T: Real>(mantissa: T, factor: [T; 2]) -> T {
     let f = mantissa - T::ONE;
     f.mul_add(factor[0], f * (f * factor[0]).mul_add(polynomial(f, T::LN), factor[1]))
 }
 
+#[device(library)]
 #[inline]
-pub(super) fn log<T: Real>(x: T, base: T) -> T {
+pub(crate) fn log<T: Real>(x: T, base: T) -> T {
     let quotient = precise_ln(x).over(precise_ln(base));
     if quotient.high != T::ZERO && is_finite(quotient.high) { quotient.rounded() } else { quotient.high }
 }
 
+#[device(library)]
 #[inline]
-pub(super) fn ln_1p<T: Real>(x: T) -> T {
+pub(crate) fn ln_1p<T: Real>(x: T) -> T {
     let result = ln_of_pair(Pair::sum(T::ONE, x), T::ZERO);
     if x == T::ZERO { x } else { result }
 }
 
 /// `ln(x * 2^doublings)`, for `x` not near the subnormals.
+#[device(library)]
 #[inline]
 pub(super) fn ln_of_pair<T: Real>(x: Pair<T>, doublings: T) -> T {
     let (mantissa, exponent) = decompose(x.high);
@@ -54,6 +62,7 @@ pub(super) fn ln_of_pair<T: Real>(x: Pair<T>, doublings: T) -> T {
 }
 
 /// The natural logarithm, with as many extra bits as a power magnifies: about the width of the exponent field.
+#[device(library)]
 #[inline]
 pub(super) fn precise_ln<T: Real>(x: T) -> Pair<T> {
     let (mantissa, exponent) = decompose(x);

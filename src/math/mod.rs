@@ -15,17 +15,17 @@
 
 mod angle;
 mod coefficients;
-mod erf;
-mod exp;
-mod hyperbolic;
-mod inverse_trig;
-mod log;
+pub(crate) mod erf;
+pub(crate) mod exp;
+pub(crate) mod hyperbolic;
+pub(crate) mod inverse_trig;
+pub(crate) mod log;
 mod pair;
-mod pow;
-mod real;
-mod rem;
-mod root;
-mod trig;
+pub(crate) mod pow;
+pub(crate) mod real;
+pub(crate) mod rem;
+pub(crate) mod root;
+pub(crate) mod trig;
 
 macro_rules! functions {
     ($($(#[$doc:meta])* $module:ident::$name:ident($($argument:ident),*) -> $result:ty;)*) => {
@@ -38,6 +38,7 @@ macro_rules! functions {
             type Float = $float;
             $(
                 $(#[$doc])*
+                #[crate::device(library)]
                 #[inline]
                 #[must_use]
                 pub fn $name($($argument: Float),*) -> $result {

@@ -1,17 +1,19 @@
 //! Double-word arithmetic, for the steps at which one rounding would cost too much.
 
 use super::real::Real;
+use crate::{DeviceType, device};
 
 /// The unevaluated sum of a number and a much smaller one.
 ///
 /// Products and quotients leave `high` as plain arithmetic gives it, so it is right even when an infinity has made
 /// `low` NaN.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, DeviceType)]
 pub(super) struct Pair<T> {
     pub high: T,
     pub low: T,
 }
 
+#[device(library)]
 impl<T: Real> Pair<T> {
     #[inline]
     pub fn new(high: T, low: T) -> Self {

@@ -3,9 +3,11 @@
 use super::exp::{expand, scale};
 use super::log::precise_ln;
 use super::real::{Real, is_finite, is_sign_negative, negate_if};
+use crate::device;
 
+#[device(library)]
 #[inline]
-pub(super) fn powf<T: Real>(x: T, y: T) -> T {
+pub(crate) fn powf<T: Real>(x: T, y: T) -> T {
     let exponent = precise_ln(x.abs()).scaled(y);
     let expansion = expand(exponent);
     let magnitude = scale(expansion.unscaled().rounded(), expansion.n, exponent.high, T::LN_2[0]);
@@ -25,6 +27,7 @@ pub(super) fn powf<T: Real>(x: T, y: T) -> T {
 }
 
 /// Infinities count as integers.
+#[device(library)]
 #[inline]
 fn is_integer<T: Real>(x: T) -> bool {
     x.trunc() == x

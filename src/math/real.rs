@@ -3,9 +3,11 @@
 use core::ops::{Add, Div, Mul, Neg, Sub};
 
 use super::coefficients::Coefficients;
+use crate::device;
 
 /// `f32` or `f64`. Items named as in `std` mean the same.
-pub(super) trait Real:
+#[device(library)]
+pub trait Real:
     Coefficients
     + Copy
     + PartialOrd
@@ -50,6 +52,7 @@ pub(super) trait Real:
 
 macro_rules! impl_real {
     ($float:ident, $unsigned:ident, $signed:ident) => {
+        #[device(library)]
         impl Real for $float {
             const ZERO: Self = 0.0;
             const HALF: Self = 0.5;
@@ -129,6 +132,7 @@ impl_real!(f32, u32, i32);
 impl_real!(f64, u64, i64);
 
 /// Evaluates a polynomial, highest power first, by Horner's rule.
+#[device(library)]
 #[inline]
 pub(super) fn polynomial<T: Real>(x: T, coefficients: &[T]) -> T {
     let mut sum = coefficients[0];
@@ -139,6 +143,7 @@ pub(super) fn polynomial<T: Real>(x: T, coefficients: &[T]) -> T {
 }
 
 /// The integer nearest to `x * factor`, as a float and as its low bits. The product must be far below `ROUNDER`.
+#[device(library)]
 #[inline]
 pub(super) fn round_product<T: Real>(x: T, factor: T) -> (T, i32) {
     let shifted = x.mul_add(factor, T::ROUNDER);
@@ -146,27 +151,32 @@ pub(super) fn round_product<T: Real>(x: T, factor: T) -> (T, i32) {
 }
 
 /// 2^`n`, for a normal result.
+#[device(library)]
 #[inline]
-pub(super) fn power_of_two<T: Real>(n: i32) -> T {
+pub(crate) fn power_of_two<T: Real>(n: i32) -> T {
     T::ONE.add_to_exponent(n)
 }
 
 /// The lesser of `x` and `limit`, but NaN if `x` is.
+#[device(library)]
 #[inline]
 pub(super) fn at_most<T: Real>(x: T, limit: T) -> T {
     if x > limit { limit } else { x }
 }
 
+#[device(library)]
 #[inline]
 pub(super) fn negate_if<T: Real>(condition: bool, x: T) -> T {
     if condition { -x } else { x }
 }
 
+#[device(library)]
 #[inline]
 pub(super) fn is_sign_negative<T: Real>(x: T) -> bool {
     x.bits() & (-T::ZERO).bits() != 0
 }
 
+#[device(library)]
 #[inline]
 pub(super) fn is_finite<T: Real>(x: T) -> bool {
     x.abs() < T::INFINITY
@@ -176,6 +186,7 @@ pub(super) fn is_finite<T: Real>(x: T) -> bool {
 ///
 /// Where `x` is not positive and finite, `e` is its logarithm (infinite or NaN) and `m` is still in that range, so a
 /// logarithm built from the two needs no special cases.
+#[device(library)]
 #[inline]
 pub(super) fn decompose<T: Real>(x: T) -> (T, T) {
     let (normal, offset) = if x >= T::MIN_POSITIVE && x < T::INFINITY {

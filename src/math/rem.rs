@@ -1,9 +1,11 @@
 //! The exact remainder, by long division with digits nearly as wide as the significand.
 
 use super::real::{Real, decompose, is_finite, power_of_two};
+use crate::device;
 
+#[device(library)]
 #[inline]
-pub(super) fn rem<T: Real>(x: T, y: T) -> T {
+pub(crate) fn rem<T: Real>(x: T, y: T) -> T {
     let divisor = y.abs();
     let pattern = decompose(divisor).0 * power_of_two(2 - T::FRACTION_BITS);
     let mut rest = if is_finite(x) && divisor > T::ZERO { x.abs() } else { T::NAN };

@@ -2,10 +2,12 @@
 
 use super::pair::Pair;
 use super::real::{Real, decompose, is_finite, polynomial, power_of_two, round_product};
+use crate::device;
 
 /// Estimates the reciprocal root, which gives both the root and the slope for one Newton step, with no division.
+#[device(library)]
 #[inline]
-pub(super) fn cbrt<T: Real>(x: T) -> T {
+pub(crate) fn cbrt<T: Real>(x: T) -> T {
     let third = T::TWO_THIRDS[0] * T::HALF;
     let (mantissa, exponent) = decompose(x.abs());
     let (multiple, n) = round_product(exponent, third);
@@ -26,8 +28,9 @@ pub(super) fn cbrt<T: Real>(x: T) -> T {
     if is_finite(exponent) { root.add_to_exponent(n).copysign(x) } else { x }
 }
 
+#[device(library)]
 #[inline]
-pub(super) fn hypot<T: Real>(x: T, y: T) -> T {
+pub(crate) fn hypot<T: Real>(x: T, y: T) -> T {
     let (large, small) = if x.abs() > y.abs() { (x.abs(), y.abs()) } else { (y.abs(), x.abs()) };
     // Either shift leaves the larger square, and all of the smaller that counts, in the normal range.
     let (limit, shift) = (T::MAX_EXPONENT / 3, T::MAX_EXPONENT * 3 / 4);

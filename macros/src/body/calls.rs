@@ -1,0 +1,201 @@
+//! Calls, constructors and paths.
+//!
+//! Spelling sorts a path into a variable, a constant, a constructor, `Type::function` or `module::function`. The shadow
+//! of each compiles only if the guess is right.
+
+use falx_syntax::{ExprKind, Primitive, Usage};
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{Error, Expr, ExprPath, Ident, PathArguments, parse_quote};
+
+use super::expressions::{member, simple_name, start_of, ungrouped};
+use super::patterns::last_name;
+use super::scope::Access;
+use super::{Both, Translator};
+use crate::mirror::mirror_of;
+use crate::names::{Case, case_of, inherent_trait, is_core_function, is_numeric_method, near, primitive_of, twin_of};
+use crate::twin::{NO_HEAP, is_heap_type};
+
+const NO_RECURSION: &str = "a device cannot recurse; use a loop, with an array as its stack if it needs one";
+
+/// Methods of slices that write. A lambda must know from syntax alone which buffers it writes.
+const WRITING_METHODS: &str = "copy_from_slice fill reverse swap";
+
+impl Translator {
+    /// A path that is no variable and is not called.
+    pub(super) fn item_path(&mut self, span: Span, path: &ExprPath) -> syn::Result<Both> {
+        let name = final_name(path);
+        match case_of(name) {
+            _ if self.const_parameters.contains(name) => Ok(self.constant(span, path)),
+            Case::Upper => Ok(self.constant(span, path)),
+            Case::Camel if ["Some", "Ok", "Err"].iter().any(|it| name == it) => self.constructor_as_function(path),
+            Case::Camel => self.construct(span, &parse_quote!(#path {})),
+            Case::Lower => {
+                let ((probe, slot), twin) = (self.probes.slot(), self.twin_path(path)?);
+                Ok(self.both(span, ExprKind::Function(probe), quote!(__falx_gate.function(&#slot, #path, #twin))))
+            }
+        }
+    }
+
+    fn constructor_as_function(&mut self, path: &ExprPath) -> syn::Result<Both> {
+        let name = self.temporary();
+        self.expr(&parse_quote!(|#name| #path(#name)))
+    }
+
+    /// The expression for the twin of the function that a path names.
+    fn twin_path(&mut self, function: &ExprPath) -> syn::Result<TokenStream> {
+        let mut owner = function.path.clone();
+        let syn::PathSegment { ident: name, arguments } =
+            function.path.segments.last().expect("a path has a name").clone();
+        owner.segments = owner.segments.into_iter().take(function.path.segments.len() - 1).collect();
+        let owner_name = owner.segments.last().map(|it| &it.ident);
+        if owner.segments.last().is_some_and(is_heap_type) {
+            return Err(Error::new_spanned(function, NO_HEAP));
+        }
+        let is_self = owner.is_ident("Self");
+        let is_recursive = if owner.segments.is_empty() {
+            self.setting.is_free && function.qself.is_none()
+        } else {
+            is_self && self.setting.is_inherent
+        };
+        if is_recursive && name == self.name && !self.is_local_item(&name) {
+            return Err(Error::new_spanned(function, NO_RECURSION));
+        }
+
+        let twin = twin_of(&name);
+        let (ty, primitive) = match &function.qself {
+            Some(qself) => (qself.ty.to_token_stream(), primitive_of(&qself.ty).filter(|_| qself.position == 0)),
+            None if is_self => (owner.to_token_stream(), self.setting.self_primitive),
+            None => (owner.to_token_stream(), owner.get_ident().and_then(|it| Primitive::named(&it.to_string()))),
+        };
+        // An inherent method wins over a trait's, so the library's twin of it must too.
+        if let Some(methods) = primitive.and_then(|primitive| inherent_trait(primitive, &name)) {
+            return Ok(quote!(<#ty as __falx::#methods<#ty>>::#twin #arguments));
+        }
+        let mirror = owner.segments.last().and_then(mirror_of);
+        let owner_path = mirror.as_ref().unwrap_or(&owner);
+        match &function.qself {
+            Some(qself) if qself.position == 0 && owner.segments.is_empty() => {
+                return Ok(quote!(<#ty>::#twin #arguments));
+            }
+            Some(qself) if qself.position == owner.segments.len() => {
+                return Ok(quote!(<#ty as #owner_path>::#twin #arguments));
+            }
+            Some(_) => {
+                let mut path = function.clone();
+                path.path.segments.last_mut().expect("a path has a name").ident = twin;
+                return Ok(path.into_token_stream());
+            }
+            None if primitive.is_some() || owner_name.is_some_and(names_type) => {
+                return Ok(quote!(#owner_path::#twin #arguments));
+            }
+            None => {}
+        }
+
+        // A function without a companion type leaves that namespace to the outer import.
+        let mut import = function.path.clone();
+        import.segments.last_mut().expect("a path has a name").arguments = PathArguments::None;
+        let span = near(name.span());
+        let fallback = if is_core_function(&name) { quote!(core_functions::#name) } else { quote!(Unmarked) };
+        Ok(quote_spanned! {span=>
+            { use ::falx::__private::#fallback as __falx_callee; { use #import as __falx_callee; __falx_callee::device_code #arguments } }
+        })
+    }
+
+    pub(super) fn call(&mut self, span: Span, call: &syn::ExprCall) -> syn::Result<Both> {
+        let callee = ungrouped(&call.func);
+        let variable = simple_name(callee).and_then(|name| self.look_up(name));
+        let (Expr::Path(path), None) = (callee, &variable) else {
+            // Calling an `FnMut` changes it, unless the variable could not be changed.
+            let is_mutable = variable.is_none_or(|(_, binding)| binding.is_mutable);
+            let usage = if is_mutable && !matches!(callee, Expr::Index(_)) { Usage::ChangeWithin } else { Usage::Read };
+            let Both { tree, shadow } = self.access(callee, Access::Plain(usage))?;
+            let (arguments, shadows) = self.list(&call.args, Self::coerced)?;
+            return Ok(self.both(span, ExprKind::CallValue(tree, arguments), quote!((#shadow)(#(#shadows),*))));
+        };
+        if case_of(final_name(path)) != Case::Lower {
+            // Braces suit a tuple struct or variant, and no function.
+            let mut record: syn::ExprStruct = parse_quote!(#path {});
+            record.fields.extend(call.args.iter().enumerate().map(|(index, argument)| -> syn::FieldValue {
+                let mut field: syn::FieldValue = parse_quote!(x: ());
+                (field.member, field.expr) = (index.into(), argument.clone());
+                field
+            }));
+            return self.construct(span, &record);
+        }
+        let (twin, (arguments, shadows)) = (self.twin_path(path)?, self.list(&call.args, Self::expr)?);
+        let (probe, slot) = self.probes.slot();
+        let is_guess = is_core_function(final_name(path))
+            && path.qself.is_none()
+            && !path
+                .path
+                .segments
+                .iter()
+                .rev()
+                .skip(1)
+                .take(1)
+                .any(|it| names_type(&it.ident) || Primitive::named(&it.ident.to_string()).is_some());
+        let shadow = if is_guess && !self.setting.is_model {
+            quote!(__falx_gate.function(&#slot, #path, #twin)(#(#shadows),*))
+        } else {
+            quote_spanned!(near(span)=> __falx_gate.call(&#slot, (#twin)(#(#shadows),*)))
+        };
+        Ok(self.both(span, ExprKind::Call(probe, arguments), shadow))
+    }
+
+    pub(super) fn method_call(&mut self, call: &syn::ExprMethodCall) -> syn::Result<Both> {
+        let syn::ExprMethodCall { method, turbofish, .. } = call;
+        let name = method.to_string();
+        if self.setting.is_inherent
+            && *method == self.name
+            && simple_name(&call.receiver).is_some_and(|it| it == "self")
+        {
+            return Err(Error::new_spanned(method, NO_RECURSION));
+        }
+        let (probe, slot) = self.probes.slot();
+        let writes =
+            self.setting.is_lambda && (name.ends_with("_mut") || WRITING_METHODS.split(' ').any(|it| it == name));
+        let access = if writes { Access::Plain(Usage::ChangeWithin) } else { Access::Receiver(probe) };
+        let Both { tree: receiver, mut shadow } = self.access(&call.receiver, access)?;
+        let (mut arguments, mut shadows) = (Vec::new(), Vec::new());
+        for argument in &call.args {
+            let Both { tree, shadow } = match argument {
+                Expr::Path(path) if name == "map" && case_of(final_name(path)) == Case::Camel => {
+                    self.constructor_as_function(path)?
+                }
+                _ => self.expr(argument)?,
+            };
+            arguments.push(tree);
+            shadows.push(shadow);
+        }
+        if is_numeric_method(method) {
+            // On a number, this has the library's twins win over those of a trait, as inherent methods do.
+            shadow = quote!(*__falx_gate.receiver(&(#shadow)).inherent_first());
+        }
+        let twin = twin_of(method);
+        let shadow = quote_spanned!(near(start_of(&call.receiver))=> __falx_gate.call(&#slot, (#shadow).#twin #turbofish(#(#shadows),*)));
+        Ok(self.both(method.span(), ExprKind::MethodCall(probe, receiver, arguments), shadow))
+    }
+
+    pub(super) fn construct(&mut self, span: Span, record: &syn::ExprStruct) -> syn::Result<Both> {
+        record.fields.iter().try_for_each(|field| self.refuse_conditional(&field.attrs))?;
+        let (values, shadows) = self.list(record.fields.iter().map(|field| &field.expr), Self::coerced)?;
+        let rest = record.rest.as_deref().map(|rest| self.expr(rest)).transpose()?;
+        let (rest, rest_shadow) = rest.map(|Both { tree, shadow }| (tree, quote!(..(#shadow)))).unzip();
+        let (definition, slot) = self.probes.checked(span, "nominal");
+        let path = ExprPath { attrs: Vec::new(), qself: record.qself.clone(), path: record.path.clone() };
+        let members = record.fields.iter().map(|field| &field.member);
+        let fields = members.clone().map(member).zip(values).collect();
+        let shadow = quote!(__falx_gate.typed(&#slot, #path { #(#members: #shadows,)* #rest_shadow }));
+        Ok(self.both(span, ExprKind::Construct { definition, name: last_name(&record.path), fields, rest }, shadow))
+    }
+}
+
+fn final_name(path: &ExprPath) -> &Ident {
+    &path.path.segments.last().expect("a path has a name").ident
+}
+
+/// Whether a name before `::` is that of a type or a trait, rather than a module.
+fn names_type(name: &Ident) -> bool {
+    case_of(name) != Case::Lower || name == "f16" || name == "bf16"
+}

@@ -1,0 +1,193 @@
+//! Patterns.
+//!
+//! Spelling decides whether a name binds or is a constant, and the shadow is written so that rustc refuses a wrong guess.
+
+use falx_syntax::{ExprKind, Member, NumberType, Pattern, Variable};
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::ext::IdentExt;
+use syn::punctuated::Punctuated;
+use syn::spanned::Spanned;
+use syn::visit_mut::VisitMut;
+use syn::{Error, Ident, Pat, Token, parse_quote};
+
+use super::Translator;
+use super::expressions::member;
+use crate::names::{Case, case_of};
+use crate::twin::check_types;
+
+/// The variables of one pattern, which its alternatives share.
+struct Bindings {
+    is_refutable: bool,
+    variables: Vec<(Ident, Variable, bool)>,
+}
+
+impl Translator {
+    /// Translates a pattern in which every name binds.
+    pub(super) fn irrefutable(&mut self, pattern: &Pat) -> syn::Result<(Pattern, TokenStream)> {
+        self.pattern(pattern, false, false)
+    }
+
+    pub(super) fn refutable(&mut self, pattern: &Pat) -> syn::Result<(Pattern, TokenStream)> {
+        self.pattern(pattern, true, false)
+    }
+
+    /// Translates a pattern, and brings its variables into scope.
+    pub(super) fn pattern(
+        &mut self,
+        pattern: &Pat,
+        is_refutable: bool,
+        is_deferred: bool,
+    ) -> syn::Result<(Pattern, TokenStream)> {
+        let (mut shadow, mut bindings) = (pattern.clone(), Bindings { is_refutable, variables: Vec::new() });
+        let tree = self.subpattern(&mut shadow, &mut bindings)?;
+        for (name, variable, is_mutable) in bindings.variables {
+            self.scope.bind(&name, Some(variable), is_mutable, is_deferred);
+        }
+        Ok((tree, shadow.into_token_stream()))
+    }
+
+    fn subpattern(&mut self, pattern: &mut Pat, bindings: &mut Bindings) -> syn::Result<Pattern> {
+        Ok(match pattern {
+            Pat::Wild(_) | Pat::Rest(_) => Pattern::Wild,
+            Pat::Paren(inner) => self.subpattern(&mut inner.pat, bindings)?,
+            Pat::Type(inner) => {
+                check_types(|check| check.visit_type_mut(&mut inner.ty))?;
+                self.subpattern(&mut inner.pat, bindings)?
+            }
+            Pat::Reference(inner) => Pattern::Deref(Box::new(self.subpattern(&mut inner.pat, bindings)?)),
+            Pat::Ident(syn::PatIdent { ident, by_ref: None, mutability: None, subpat: None, .. })
+                if bindings.is_refutable && case_of(ident) != Case::Lower =>
+            {
+                *pattern = Pat::Path(parse_quote!(#ident));
+                self.subpattern(pattern, bindings)?
+            }
+            Pat::Ident(binding) => self.binding(binding, bindings)?,
+            Pat::Path(path) => {
+                let name = &path.path.segments.last().expect("a path has a name").ident;
+                if case_of(name) != Case::Camel {
+                    return Ok(Pattern::Equal(self.bound(&syn::Expr::Path(path.clone()))?));
+                }
+                let tree = Pattern::Record { name: name.unraw().to_string(), fields: Vec::new(), last: Vec::new() };
+                // Braces suit a unit variant, and no constant.
+                *pattern = Pat::Verbatim(quote!(#path {}));
+                tree
+            }
+            Pat::Lit(literal) => Pattern::Equal(self.bound(&syn::Expr::Lit(literal.clone()))?),
+            Pat::Range(range) => Pattern::Range {
+                start: range.start.as_deref().map(|it| self.bound(it)).transpose()?,
+                end: range.end.as_deref().map(|it| self.bound(it)).transpose()?,
+                inclusive: matches!(range.limits, syn::RangeLimits::Closed(_)),
+            },
+            Pat::Or(or) => Pattern::Or(
+                or.cases.iter_mut().map(|case| self.subpattern(case, bindings)).collect::<syn::Result<_>>()?,
+            ),
+            Pat::Tuple(tuple) => self.numbered(String::new(), &mut tuple.elems, bindings)?,
+            Pat::TupleStruct(tuple) => self.numbered(last_name(&tuple.path), &mut tuple.elems, bindings)?,
+            Pat::Struct(record) => {
+                let mut fields = Vec::new();
+                for field in &mut record.fields {
+                    self.refuse_conditional(&field.attrs)?;
+                    field.colon_token.get_or_insert_default();
+                    fields.push((member(&field.member), self.subpattern(&mut field.pat, bindings)?));
+                }
+                Pattern::Record { name: last_name(&record.path), fields, last: Vec::new() }
+            }
+            Pat::Slice(slice) => {
+                let (first, rest, last) = self.around_rest(&mut slice.elems, bindings)?;
+                Pattern::Slice { first, rest: rest.map(Box::new), last }
+            }
+            other => return Err(Error::new_spanned(other, "this kind of pattern cannot be used on a device")),
+        })
+    }
+
+    fn binding(&mut self, binding: &mut syn::PatIdent, bindings: &mut Bindings) -> syn::Result<Pattern> {
+        let (mutable, by_reference) = (binding.mutability.is_some(), binding.by_ref.is_some());
+        let known = bindings.variables.iter().find(|(name, ..)| self.scope.is_same(name, &binding.ident));
+        let variable = known.map(|(_, variable, _)| *variable).unwrap_or_else(|| {
+            let variable = self.scope.new_variable();
+            bindings.variables.push((binding.ident.clone(), variable, mutable && !by_reference));
+            variable
+        });
+        let inner =
+            binding.subpat.as_mut().map(|(_, inner)| self.subpattern(inner, bindings).map(Box::new)).transpose()?;
+        // `name @ _` can only bind, so a constant of this name is an error.
+        binding.subpat.get_or_insert_with(|| (<Token![@]>::default(), Box::new(parse_quote!(_))));
+        binding.ident = self.shadow_name(&binding.ident);
+        Ok(Pattern::Binding { variable, mutable, by_reference, inner })
+    }
+
+    /// A variable's name in the shadow, where `self` is rebound like any other parameter.
+    pub(super) fn shadow_name(&self, name: &Ident) -> Ident {
+        if name == "self" { Ident::new("__falx_self", name.span()) } else { name.clone() }
+    }
+
+    fn numbered(
+        &mut self,
+        name: String,
+        elements: &mut Punctuated<Pat, Token![,]>,
+        bindings: &mut Bindings,
+    ) -> syn::Result<Pattern> {
+        let (first, _, last) = self.around_rest(elements, bindings)?;
+        Ok(Pattern::Record { name, fields: (0..).map(Member::Numbered).zip(first).collect(), last })
+    }
+
+    /// Splits elements at their `..`.
+    fn around_rest(
+        &mut self,
+        elements: &mut Punctuated<Pat, Token![,]>,
+        bindings: &mut Bindings,
+    ) -> syn::Result<(Vec<Pattern>, Option<Pattern>, Vec<Pattern>)> {
+        let (mut first, mut rest, mut last) = (Vec::new(), None, Vec::new());
+        for element in elements {
+            let is_rest = match &*element {
+                Pat::Ident(syn::PatIdent { subpat: Some((_, inner)), .. }) => matches!(**inner, Pat::Rest(_)),
+                element => matches!(element, Pat::Rest(_)),
+            };
+            let tree = self.subpattern(element, bindings)?;
+            match (is_rest, &rest) {
+                (true, _) => rest = Some(tree),
+                (false, None) => first.push(tree),
+                (false, Some(_)) => last.push(tree),
+            }
+        }
+        Ok((first, rest, last))
+    }
+
+    /// A literal or a constant that a pattern compares with.
+    fn bound(&mut self, bound: &syn::Expr) -> syn::Result<falx_syntax::Expr> {
+        match bound {
+            syn::Expr::Group(inner) => self.bound(&inner.expr),
+            syn::Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(text), .. }) => {
+                Err(Error::new(text.span(), "strings cannot be compared on a device; use an enum"))
+            }
+            _ if let Some(literal) = Self::literal_of(bound, NumberType::Matched) => {
+                Ok(self.node(bound.span(), ExprKind::Literal(literal)))
+            }
+            _ => {
+                let constant = self.constant(bound.span(), bound);
+                let shadow = constant.shadow;
+                self.probes.aside(quote!(#shadow;));
+                Ok(constant.tree)
+            }
+        }
+    }
+}
+
+pub(super) fn last_name(path: &syn::Path) -> String {
+    path.segments.last().map(|segment| segment.ident.unraw().to_string()).unwrap_or_default()
+}
+
+/// Whether a pattern has a `ref mut`, which needs the matched place to be mutable.
+pub(super) fn borrows_mutably(pattern: &Pat) -> bool {
+    struct Search(bool);
+    impl VisitMut for Search {
+        fn visit_pat_ident_mut(&mut self, binding: &mut syn::PatIdent) {
+            self.0 |= binding.by_ref.is_some() && binding.mutability.is_some();
+            syn::visit_mut::visit_pat_ident_mut(self, binding);
+        }
+    }
+    let mut search = Search(false);
+    search.visit_pat_mut(&mut pattern.clone());
+    search.0
+}

@@ -1,0 +1,197 @@
+//! `#[device]`.
+
+use proc_macro2::{TokenStream, TokenTree};
+use quote::{ToTokens, format_ident, quote};
+use syn::visit_mut::VisitMut;
+use syn::{Attribute, Error, ImplItem, Item, ItemFn, ItemImpl, ItemTrait, Signature, TraitItem, parse_quote};
+
+use crate::body::Setting;
+use crate::mirror::{Mirror, mirror_of};
+use crate::names::{generated, primitive_of, twin_of};
+use crate::twin::{Twin, quiet};
+use crate::{derived_traits, hiding};
+
+pub fn attribute(options: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
+    // Falx's own library has more forms: `library` for ordinary Rust, `model` for twins of `core` that have no form on
+    // the host, and `mirror` for a trait of such twins that users' impls fill in.
+    let setting = match options.to_string().as_str() {
+        "" => Setting::default(),
+        "library" => Setting { is_library: true, ..Setting::default() },
+        "model" => Setting { is_library: true, is_model: true, ..Setting::default() },
+        "mirror" => Setting { is_library: true, is_model: true, is_in_trait: true, ..Setting::default() },
+        _ => return Err(Error::new_spanned(options, "`#[device]` takes no options")),
+    };
+    match syn::parse2(item.clone())? {
+        Item::Fn(function) => Ok(mark_function(&function, item, setting)),
+        Item::Impl(block) => Ok(mark_impl(block, setting)),
+        Item::Trait(definition) => Ok(mark_trait(definition, setting)),
+        Item::Struct(_) | Item::Enum(_) => {
+            let twins = derived_traits::twins(&syn::parse2(item.clone())?).unwrap_or_else(Error::into_compile_error);
+            Ok(quote!(#item #twins))
+        }
+        _ => {
+            let message = "`#[device]` goes on a function, an `impl`, a trait, a struct or an enum";
+            let error = Error::new(proc_macro2::Span::call_site(), message).into_compile_error();
+            Ok(quote!(#item #error))
+        }
+    }
+}
+
+fn twin<'a>(
+    signature: &'a Signature,
+    attributes: &[Attribute],
+    visibility: impl ToTokens,
+    setting: &Setting,
+) -> Twin<'a> {
+    let conditions = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
+    Twin {
+        signature,
+        name: twin_of(&signature.ident),
+        prefix: quote!(#(#conditions)* #visibility),
+        setting: setting.clone(),
+        copy_in: (!setting.is_library).then(|| quote!(Self)),
+        needs_sized_self: false,
+        checks: TokenStream::new(),
+    }
+}
+
+/// A free function's twin lives in a type of the same name, which every `use` of the function carries along.
+fn mark_function(function: &ItemFn, original: TokenStream, setting: Setting) -> TokenStream {
+    let ItemFn { attrs, vis, sig, block, .. } = function;
+    if sig.receiver().is_some() || mentions_self(sig.to_token_stream()) {
+        let twin = twin(sig, attrs, vis, &Setting { is_inherent: true, ..setting }).write(Some(block));
+        return quote!(#original #twin);
+    }
+    let original = (!setting.is_model).then_some(original);
+    let twin = twin(sig, attrs, vis, &Setting { is_free: true, ..setting });
+    let twin = Twin { name: generated("device_code"), ..twin }.write(Some(block));
+    let (name, quiet) = (&sig.ident, quiet());
+    quote! {
+        #original
+        #[doc(hidden)] #quiet #vis enum #name {}
+        #quiet impl #name { #twin }
+    }
+}
+
+fn mentions_self(tokens: TokenStream) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Ident(word) => word == "Self",
+        TokenTree::Group(group) => mentions_self(group.stream()),
+        _ => false,
+    })
+}
+
+/// Removes `#[host]`, and says whether it was there.
+fn take_host(attributes: &mut Vec<Attribute>) -> bool {
+    attributes.extract_if(.., |attribute| attribute.path().is_ident("host")).count() > 0
+}
+
+/// A trait declares this for each host method, so that an impl cannot keep any other off the device.
+fn host_marker(signature: &Signature) -> TokenStream {
+    let (name, quiet) = (format_ident!("{}__marked_host", signature.ident), quiet());
+    quote!(#[doc(hidden)] #quiet fn #name() where Self: ::core::marker::Sized {})
+}
+
+pub fn mark_impl(mut block: ItemImpl, mut setting: Setting) -> TokenStream {
+    let trait_path = block.trait_.as_ref().map(|(path, _)| path.clone());
+    let trait_name = trait_path.as_ref().and_then(|path| path.segments.last());
+    let mirror = trait_name.and_then(mirror_of);
+    // `Default` is evaluated on the host, and `Eq` and `Copy` have no code.
+    if trait_name.is_some_and(|it| ["Default", "Eq", "Copy"].iter().any(|name| it.ident == name)) {
+        return block.into_token_stream();
+    }
+    setting.self_primitive = primitive_of(&block.self_ty);
+    setting.is_inherent = trait_path.is_none();
+    if let (Some(index), Some(name)) = (&mirror, trait_name.filter(|it| it.ident == "Index" && !setting.is_model)) {
+        let arguments = &index.segments.last().unwrap_or(name).arguments;
+        setting.mutable_form = Some(quote!(::falx::__private::MutableForm #arguments::on::<Self>()));
+    }
+
+    let twin_trait = mirror.as_ref().or(trait_path.as_ref());
+    let mut twins = Vec::new();
+    let mut methods = Vec::new();
+    for item in &mut block.items {
+        let ImplItem::Fn(method) = item else { continue };
+        if take_host(&mut method.attrs) || (mirror.is_some() && method.sig.ident == "size_hint") {
+            twins.extend((trait_path.is_some() && method.sig.ident != "size_hint").then(|| host_marker(&method.sig)));
+        } else {
+            methods.push(method.clone());
+        }
+    }
+    for method in &methods {
+        let mut twin = twin(&method.sig, &method.attrs, &method.vis, &setting);
+        if let (Some(path), Some(twin_trait), false) = (&trait_path, twin_trait, setting.is_library) {
+            twin.copy_in = Some(quote!(<Self as #twin_trait>));
+            twin.checks = hiding::check(&block, path, twin_trait, &method.sig);
+        }
+        twins.push(twin.write(Some(&method.block)));
+    }
+
+    let original = (!setting.is_model).then(|| block.to_token_stream());
+    Mirror.visit_generics_mut(&mut block.generics);
+    let ItemImpl { attrs, generics, self_ty, .. } = &block;
+    let (parameters, _, where_clause) = generics.split_for_impl();
+    let conditions = attrs.iter().filter(|attribute| attribute.path().is_ident("cfg") || setting.is_model);
+    let quiet = quiet();
+    match (&mirror, &trait_path) {
+        (Some(mirror), _) => {
+            quote!(#original #(#conditions)* #quiet impl #parameters #mirror for #self_ty #where_clause { #(#twins)* })
+        }
+        (None, None) => quote!(#original #(#conditions)* #quiet impl #parameters #self_ty #where_clause { #(#twins)* }),
+        (None, Some(_)) => {
+            if setting.is_model {
+                block.items.retain(|item| !matches!(item, ImplItem::Fn(_)));
+            } else {
+                twins.push(quote!(
+                    fn this_impl_needs_the_device_attribute() {}
+                ));
+            }
+            block.items.extend(twins.into_iter().map(ImplItem::Verbatim));
+            block.into_token_stream()
+        }
+    }
+}
+
+fn mark_trait(mut definition: ItemTrait, setting: Setting) -> TokenStream {
+    let setting = Setting { is_in_trait: setting.is_in_trait || !setting.is_library, ..setting };
+    let mut twins = Vec::new();
+    let mut has_constants_of_self = false;
+    for item in &mut definition.items {
+        match item {
+            TraitItem::Fn(method) => {
+                if take_host(&mut method.attrs) {
+                    twins.push(host_marker(&method.sig));
+                    continue;
+                }
+                let twin = twin(&method.sig, &method.attrs, TokenStream::new(), &setting);
+                twins.push(
+                    Twin { copy_in: None, needs_sized_self: !setting.is_model, ..twin }.write(method.default.as_ref()),
+                );
+            }
+            TraitItem::Type(associated) => {
+                associated.bounds.iter_mut().for_each(|bound| Mirror.visit_type_param_bound_mut(bound));
+                Mirror::extend(&mut associated.bounds);
+            }
+            TraitItem::Const(constant) => has_constants_of_self |= mentions_self(constant.ty.to_token_stream()),
+            _ => {}
+        }
+    }
+    if setting.is_model {
+        definition.items.retain(|item| !matches!(item, TraitItem::Fn(_)));
+    } else {
+        Mirror::extend(&mut definition.supertraits);
+        if has_constants_of_self {
+            definition.supertraits.push(parse_quote!(::falx::DeviceType));
+        }
+        // Without this, an unmarked impl could override a method and inherit the twin of its default.
+        twins.push(quote!(
+            #[doc(hidden)]
+            fn this_impl_needs_the_device_attribute()
+            where
+                Self: ::core::marker::Sized;
+        ));
+    }
+    Mirror.visit_generics_mut(&mut definition.generics);
+    definition.items.extend(twins.into_iter().map(TraitItem::Verbatim));
+    definition.into_token_stream()
+}

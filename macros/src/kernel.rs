@@ -1,0 +1,215 @@
+//! `#[kernel]` and `kernel!`.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::parse::{Parse, ParseStream};
+use syn::spanned::Spanned;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Error, ExprClosure, FnArg, Ident, ItemFn, Pat, PatType, ReturnType, Safety, Token, Type, parse_quote};
+
+use crate::binder::{Binder, nested};
+use crate::body::{Parameter, Setting, Translator};
+use crate::mirror::Mirror;
+use crate::names::{bare, generated, near};
+use crate::twin::{argument, check_signature, quiet, turbofish};
+
+const ITEM: &str = "a kernel's first parameter is its item: `usize`, `[usize; 2]` or `[usize; 3]`";
+
+/// The name of the `falx::__private::floats` type that the options choose.
+struct Floats(Ident);
+
+impl Parse for Floats {
+    fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
+        const USAGE: &str = "the options are `fp = strict`, `fp = contract` and `fp = fast`";
+        if input.is_empty() || input.peek(Token![|]) || input.peek(Token![move]) {
+            return Ok(Self(generated("Strict")));
+        }
+        let span = input.span();
+        let option = input.parse::<syn::MetaNameValue>().map_err(|_| Error::new(span, USAGE))?;
+        input.parse::<Option<Token![,]>>()?;
+        let choice = match option.value.to_token_stream().to_string().trim_matches('"') {
+            _ if !option.path.is_ident("fp") => return Err(Error::new_spanned(option.path, USAGE)),
+            "strict" => "Strict",
+            "contract" => "Contract",
+            "fast" => "Fast",
+            _ => return Err(Error::new_spanned(option.value, USAGE)),
+        };
+        Ok(Self(generated(choice)))
+    }
+}
+
+pub fn attribute(options: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
+    let Floats(floats) = syn::parse2(options)?;
+    let function: ItemFn = match syn::parse2(item)? {
+        syn::Item::Fn(function) => function,
+        other => return Err(Error::new_spanned(other, "`#[kernel]` goes on a function")),
+    };
+    let ItemFn { attrs, vis, sig, block, .. } = &function;
+    let inputs = check_kernel(sig)?;
+
+    let mut binder = Binder::default();
+    for (index, input) in inputs.iter().enumerate().skip(1) {
+        let name = match &*input.pat {
+            Pat::Ident(binding) => {
+                Ident::new(&binding.ident.to_string().replace("r#", "_"), proc_macro2::Span::call_site())
+            }
+            _ => format_ident!("argument{index}"),
+        };
+        binder.push(&name, &with_static_lifetimes(&input.ty));
+    }
+    let (item, name, safety) = (&inputs[0].ty, &sig.ident, &sig.safety);
+    let mut generics = sig.generics.clone();
+    Mirror.visit_generics_mut(&mut generics);
+    let bounds = generics.where_clause.iter().flat_map(|clause| &clause.predicates).map(ToTokens::to_token_stream);
+    let bounds: Vec<_> = bounds.chain(binder.bounds.clone()).collect();
+
+    let parameters: Vec<_> = sig.inputs.iter().enumerate().map(|(index, input)| Parameter::of(input, index)).collect();
+    let passed_on = turbofish(&sig.generics);
+    let gate = quote!(__falx_as_written #passed_on(&()));
+    let written = &sig.inputs;
+    let setting = Setting { is_free: true, ..Setting::default() };
+    let translator = Translator::new(setting, name, &sig.generics, &quote!(#written #block));
+    let body = match translator.function(&parameters, block, &parse_quote!(()), Some(gate)) {
+        Err(error) => {
+            let error = error.into_compile_error();
+            quote!(#error ::falx::__private::missing_kernel())
+        }
+        Ok(translated) => {
+            let (written_generics, where_clause) = (&sig.generics, &sig.generics.where_clause);
+            let (shadow, arguments, quiet) = (translated.shadow, binder.arguments(), quiet());
+            let (names, types): (Vec<_>, Vec<_>) =
+                inputs.iter().enumerate().map(|(index, it)| (argument(index), &it.ty)).unzip();
+            let listed = nested(&types[1..].iter().map(|ty| quote!(::falx::__private::One<#ty>)).collect::<Vec<_>>());
+            quote! {
+                // Errors, borrow checks and lints are rustc's, on this copy. Its result is the twin's gate.
+                #[allow(dead_code, clippy::extra_unused_type_parameters)]
+                #safety fn __falx_as_written #written_generics(_: &()) -> impl ::core::marker::Sized #where_clause {
+                    let _ = |#written| -> () #block;
+                    ::core::ptr::null::<u8>()
+                }
+                #quiet
+                return {
+                    let twin = || { loop {} #(let #names: #types;)* #shadow };
+                    unsafe { ::falx::__private::bind::<#item, #listed, ::falx::__private::floats::#floats, _, _>(#arguments, twin) }
+                };
+            }
+        }
+    };
+    let inputs = &binder.inputs;
+    Ok(quote! {
+        #(#attrs)*
+        #[allow(clippy::too_many_arguments, clippy::multiple_bound_locations, clippy::trait_duplication_in_bounds)]
+        #vis #safety fn #name #generics(#(#inputs),*) -> ::falx::KernelCall<#item, impl ::falx::__private::Arguments>
+        where #(#bounds),*
+        { #body }
+    })
+}
+
+fn check_kernel(signature: &syn::Signature) -> syn::Result<Vec<&PatType>> {
+    check_signature(signature)?;
+    if let ReturnType::Type(_, ty) = &signature.output
+        && !matches!(bare(ty), Type::Tuple(unit) if unit.elems.is_empty())
+    {
+        return Err(Error::new_spanned(ty, "a kernel returns nothing; write its results to a `&mut [T]`"));
+    }
+    if let Some(keyword) = signature.constness {
+        return Err(Error::new_spanned(keyword, "a kernel cannot be `const`"));
+    }
+    if matches!(signature.safety, Safety::Safe(_)) || signature.inputs.is_empty() {
+        return Err(Error::new(signature.paren_token.span.join(), ITEM));
+    }
+    let inputs = signature.inputs.iter().enumerate().map(|(index, input)| {
+        let FnArg::Typed(input) = input else {
+            return Err(Error::new_spanned(input, "a kernel is a free function; call `#[device]` methods from it"));
+        };
+        let reason = match bare(&input.ty) {
+            ty if index == 0 && !could_be_item(ty) => ITEM,
+            Type::ImplTrait(_) => "a kernel cannot take `impl Trait`; name the type as a generic parameter",
+            Type::Reference(reference) if !matches!(bare(&reference.elem), Type::Slice(_)) => {
+                "a kernel borrows only slices, which are buffers; pass this by value, or as `&[T]`"
+            }
+            _ => return Ok(input),
+        };
+        Err(Error::new_spanned(&input.ty, reason))
+    });
+    inputs.collect()
+}
+
+fn could_be_item(ty: &Type) -> bool {
+    match ty {
+        Type::Array(array) => could_be_item(bare(&array.elem)),
+        Type::Path(_) => crate::names::primitive_of(ty).is_none_or(|it| it == falx_syntax::Primitive::Usize),
+        _ => false,
+    }
+}
+
+/// A type as a `where` clause may spell it. The lifetimes of a struct of slices mean nothing on the host.
+pub fn with_static_lifetimes(ty: &Type) -> Type {
+    struct MakeStatic;
+    impl VisitMut for MakeStatic {
+        fn visit_generic_argument_mut(&mut self, argument: &mut syn::GenericArgument) {
+            match argument {
+                syn::GenericArgument::Lifetime(lifetime) => *lifetime = parse_quote!('static),
+                _ => visit_mut::visit_generic_argument_mut(self, argument),
+            }
+        }
+    }
+    let mut ty = ty.clone();
+    MakeStatic.visit_type_mut(&mut ty);
+    ty
+}
+
+pub fn lambda(input: TokenStream) -> syn::Result<TokenStream> {
+    let parser = |input: ParseStream<'_>| {
+        let floats = input.parse::<Floats>()?;
+        let closure = input.parse::<ExprClosure>()?;
+        input.parse::<Option<Token![,]>>().map(|_| (floats, closure))
+    };
+    let (Floats(floats), closure) = syn::parse::Parser::parse2(parser, input.clone())?;
+    let [input_pattern] = &closure.inputs.iter().collect::<Vec<_>>()[..] else {
+        return Err(Error::new_spanned(
+            &closure,
+            "a kernel closure takes its item alone: `|i|`, `|[y, x]|` or `|[z, y, x]|`",
+        ));
+    };
+    let (pattern, item): (&Pat, Type) = match input_pattern {
+        Pat::Type(typed) => (&typed.pat, (*typed.ty).clone()),
+        Pat::Slice(slice) => {
+            let dimensions = slice.elems.len();
+            (input_pattern, parse_quote!([usize; #dimensions]))
+        }
+        _ => (input_pattern, parse_quote!(usize)),
+    };
+    let body = &closure.body;
+    let block = parse_quote!({ #body });
+    let first: FnArg = parse_quote!(#pattern: #item);
+    let setting = Setting { is_lambda: true, ..Setting::default() };
+    let translator = Translator::new(setting, &generated("closure"), &syn::Generics::default(), &input);
+    let translated = translator.function(&[Parameter::of(&first, 0)], &block, &parse_quote!(()), None)?;
+
+    let (mut arguments, mut patterns, mut twin_patterns) = (Vec::new(), Vec::new(), Vec::new());
+    for (index, (name, is_written)) in translated.free_variables.iter().enumerate() {
+        // Method lookup tells a buffer from a value, through any references to it.
+        let span = near(name.span());
+        let method = Ident::new(if *is_written { "capture_to_write" } else { "capture_to_read" }, span);
+        arguments.push(quote_spanned!(span=> #name.#method()));
+        patterns.push(quote!(::falx::__private::One(mut #name)));
+        let twin_name = argument(index + 1);
+        twin_patterns.push(quote!(::falx::__private::One(#twin_name)));
+    }
+    let (arguments, patterns, twin_patterns) = (nested(&arguments), nested(&patterns), nested(&twin_patterns));
+    let (first_name, shadow, quiet) = (argument(0), translated.shadow, quiet());
+    let span = near(closure.span());
+    Ok(quote_spanned! {span=>
+        {
+            #[allow(unused_imports)]
+            use ::falx::__private::{CaptureBuffer as _, CaptureValue as _};
+            let __falx_captures = ::falx::__private::Captured::new(#arguments);
+            __falx_captures.check(|#first, #[allow(unused_mut)] #patterns| #body);
+            #quiet
+            let call = __falx_captures.bind::<#item, ::falx::__private::floats::#floats, _>(|#first_name, #twin_patterns| { loop {} #shadow });
+            #[allow(clippy::let_and_return)]
+            call
+        }
+    })
+}

@@ -1,0 +1,74 @@
+//! Mirrors of `core`'s traits.
+//!
+//! `T: Add` gives no route to the impl's code, so each such trait has a mirror in `falx::mirror` whose methods are
+//! twins. `#[device] impl Add` also implements the mirror, and a twin asks for it beside each bound that it knows.
+
+use syn::punctuated::Punctuated;
+use syn::visit_mut::{self, VisitMut};
+use syn::{
+    GenericArgument, Ident, Path, PathArguments, PathSegment, Token, Type, TypeParamBound, parse_quote,
+    parse_quote_spanned,
+};
+
+use crate::names::near;
+
+const MIRRORED: &str = "Add Sub Mul Div Rem BitAnd BitOr BitXor Shl Shr Neg Not AddAssign SubAssign MulAssign DivAssign \
+    RemAssign BitAndAssign BitOrAssign BitXorAssign ShlAssign ShrAssign PartialEq PartialOrd Ord Index IndexMut Clone \
+    Default From Into TryFrom TryInto Iterator DoubleEndedIterator ExactSizeIterator IntoIterator Sum Product";
+
+/// The mirror of the trait that a path ends in.
+pub fn mirror_of(segment: &PathSegment) -> Option<Path> {
+    let name = segment.ident.to_string();
+    let name = if name == "Eq" { "PartialEq" } else { MIRRORED.split(' ').find(|it| *it == name)? };
+    let span = near(segment.ident.span());
+    let mirror = Ident::new(&format!("Device{name}"), span);
+    let arguments = match &segment.arguments {
+        PathArguments::AngleBracketed(arguments) => arguments.args.iter().collect(),
+        _ => Vec::new(),
+    };
+    let types: Vec<_> = arguments.into_iter().filter(|it| matches!(it, GenericArgument::Type(_))).collect();
+    Some(if types.is_empty() {
+        parse_quote_spanned!(span=> ::falx::mirror::#mirror)
+    } else {
+        parse_quote_spanned!(span=> ::falx::mirror::#mirror::<#(#types),*>)
+    })
+}
+
+/// Adds its mirror beside each bound in the syntax that it visits.
+pub struct Mirror;
+
+impl Mirror {
+    pub fn extend(bounds: &mut Punctuated<TypeParamBound, Token![+]>) {
+        let mirrors = bounds.iter().filter_map(|bound| {
+            let TypeParamBound::Trait(bound) = bound else { return None };
+            let path = mirror_of(bound.path.segments.last()?)?;
+            Some(TypeParamBound::Trait(syn::TraitBound { path, ..bound.clone() }))
+        });
+        bounds.extend(mirrors.collect::<Vec<_>>());
+    }
+}
+
+impl VisitMut for Mirror {
+    fn visit_type_param_mut(&mut self, parameter: &mut syn::TypeParam) {
+        visit_mut::visit_type_param_mut(self, parameter);
+        Self::extend(&mut parameter.bounds);
+    }
+
+    fn visit_predicate_type_mut(&mut self, predicate: &mut syn::PredicateType) {
+        visit_mut::visit_predicate_type_mut(self, predicate);
+        Self::extend(&mut predicate.bounds);
+    }
+
+    fn visit_constraint_mut(&mut self, constraint: &mut syn::Constraint) {
+        visit_mut::visit_constraint_mut(self, constraint);
+        Self::extend(&mut constraint.bounds);
+    }
+
+    fn visit_type_mut(&mut self, ty: &mut Type) {
+        visit_mut::visit_type_mut(self, ty);
+        if let Type::ImplTrait(opaque) = ty {
+            Self::extend(&mut opaque.bounds);
+            *ty = parse_quote!((#opaque));
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! The names in generated code, and what a name's spelling says about it.
+
+use falx_syntax::Primitive;
+use proc_macro2::{Ident, Span};
+use syn::Type;
+use syn::ext::IdentExt;
+
+/// The inherent methods of floats that the library has. A user's trait may have methods of the same names.
+const FLOAT_METHODS: &str = "abs acos acosh asin asinh atan atan2 atanh cbrt ceil clamp copysign cos cosh div_euclid exp \
+    exp2 exp_m1 floor fract from_bits hypot is_finite is_infinite is_nan is_normal is_sign_negative is_sign_positive \
+    is_subnormal ln ln_1p log log10 log2 max min mul_add powf powi recip rem_euclid round round_ties_even signum sin \
+    sin_cos sinh sqrt tan tanh to_bits to_degrees to_radians total_cmp trunc";
+
+/// The same for integers.
+const INTEGER_METHODS: &str = "abs abs_diff cast_signed cast_unsigned checked_abs checked_add checked_div checked_mul \
+    checked_neg checked_pow checked_rem checked_shl checked_shr checked_sub count_ones count_zeros div_ceil div_euclid \
+    ilog2 ilog10 is_multiple_of is_negative is_positive is_power_of_two isqrt leading_ones leading_zeros midpoint \
+    next_multiple_of next_power_of_two overflowing_add overflowing_mul overflowing_neg overflowing_pow overflowing_sub pow rem_euclid \
+    reverse_bits rotate_left rotate_right saturating_abs saturating_add saturating_mul saturating_neg saturating_pow \
+    saturating_sub signum swap_bytes trailing_ones trailing_zeros unsigned_abs wrapping_abs wrapping_add wrapping_div \
+    wrapping_mul wrapping_neg wrapping_pow wrapping_rem wrapping_shl wrapping_shr wrapping_sub";
+
+/// The free functions of `core` that the library has.
+const CORE_FUNCTIONS: &str = "align_of drop from_fn max min replace size_of swap take zip";
+
+fn lists(list: &str, name: &Ident) -> bool {
+    let name = name.to_string();
+    list.split(' ').any(|listed| listed == name)
+}
+
+pub fn is_numeric_method(name: &Ident) -> bool {
+    lists(FLOAT_METHODS, name) || lists(INTEGER_METHODS, name)
+}
+
+/// The library's trait that has this inherent method of a primitive.
+pub fn inherent_trait(primitive: Primitive, name: &Ident) -> Option<Ident> {
+    let (list, owner) = match primitive {
+        Primitive::F32 | Primitive::F64 => (FLOAT_METHODS, "FloatMethods"),
+        Primitive::Bool | Primitive::Char | Primitive::Text => return None,
+        _ => (INTEGER_METHODS, "IntegerMethods"),
+    };
+    lists(list, name).then(|| generated(owner))
+}
+
+pub fn is_core_function(name: &Ident) -> bool {
+    lists(CORE_FUNCTIONS, name)
+}
+
+pub fn generated(name: &str) -> Ident {
+    Ident::new(name, Span::call_site())
+}
+
+/// A span for generated code that errors should place at the user's.
+pub fn near(span: Span) -> Span {
+    Span::call_site().located_at(span)
+}
+
+/// A method's twin. The name is all that rustc will say about a method that has none.
+pub fn twin_of(method: &Ident) -> Ident {
+    Ident::new(&format!("{}__marked_device", method.unraw()), near(method.span()))
+}
+
+/// The copy of a function that tells its twin whether it has errors.
+pub fn copy_of(function: &Ident) -> Ident {
+    generated(&format!("{}__as_written", function.unraw()))
+}
+
+/// What Rust's naming conventions make of a name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Case {
+    /// A variable, a function or a module.
+    Lower,
+    /// A type or a variant.
+    Camel,
+    /// A constant, or a type of one letter.
+    Upper,
+}
+
+pub fn case_of(name: &Ident) -> Case {
+    let name = name.unraw().to_string();
+    match name.trim_start_matches('_') {
+        name if !name.starts_with(char::is_uppercase) => Case::Lower,
+        name if name.contains(char::is_lowercase) && !name.contains('_') => Case::Camel,
+        _ => Case::Upper,
+    }
+}
+
+/// A type without the parentheses or the invisible group of a `macro_rules!` around it.
+pub fn bare(ty: &Type) -> &Type {
+    match ty {
+        Type::Group(inner) => bare(&inner.elem),
+        Type::Paren(inner) => bare(&inner.elem),
+        ty => ty,
+    }
+}
+
+/// The primitive that a type is spelled as.
+pub fn primitive_of(ty: &Type) -> Option<Primitive> {
+    let Type::Path(path) = bare(ty) else { return None };
+    Primitive::named(&path.path.get_ident().filter(|_| path.qself.is_none())?.to_string())
+}

@@ -1,0 +1,200 @@
+//! Writes a function's twin.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, format_ident, quote};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Block, Error, FnArg, GenericParam, Generics, Ident, ReceiverKind, ReturnType, Signature, Type, parse_quote};
+
+use crate::body::{Parameter, Setting, Translator};
+use crate::mirror::Mirror;
+use crate::names::{bare, copy_of};
+
+/// Keeps generated code quiet under any lint settings. The user's own copy of it is linted as usual.
+pub fn quiet() -> TokenStream {
+    quote! {
+        #[allow(warnings, unused, nonstandard_style, missing_docs, refining_impl_trait, overflowing_literals)]
+        #[allow(clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
+    }
+}
+
+/// How a function's twin is written.
+pub struct Twin<'a> {
+    pub signature: &'a Signature,
+    pub name: Ident,
+    /// Its `cfg` attributes and visibility.
+    pub prefix: TokenStream,
+    pub setting: Setting,
+    /// The path to the type or trait that has the function's copy, if it is to have one.
+    pub copy_in: Option<TokenStream>,
+    /// Whether to keep the twin out of `dyn` types, which could not have it.
+    pub needs_sized_self: bool,
+    /// Statements for rustc to check in the twin's scope.
+    pub checks: TokenStream,
+}
+
+impl Twin<'_> {
+    /// Writes the twin and the copy. Without a body they are a trait's defaults, which each marked impl replaces.
+    pub fn write(&self, body: Option<&Block>) -> TokenStream {
+        let translated = body.map(|body| self.translate(body)).transpose();
+        let (shadow, error) = match translated {
+            Ok(shadow) => (shadow, None),
+            Err(error) => (None, Some(error.into_compile_error())),
+        };
+        let copy = self.copy(body.filter(|_| shadow.is_some()));
+        let shadow = shadow.unwrap_or_else(|| quote!(::falx::__private::missing()));
+        let mut signature = self.plain_signature(self.name.clone());
+        for (index, input) in signature.inputs.iter_mut().enumerate() {
+            if let FnArg::Typed(input) = input {
+                let name = argument(index);
+                *input.pat = parse_quote!(#name);
+            }
+        }
+        let result = result_type(self.signature);
+        signature.output = parse_quote!(-> ::falx::__private::Twin<#result, impl ::falx::__private::Describe>);
+        Mirror.visit_signature_mut(&mut signature);
+        let (quiet, prefix, checks) = (quiet(), &self.prefix, &self.checks);
+        quote! {
+            #[doc(hidden)] #[inline] #quiet #prefix #signature { loop {} #checks #shadow }
+            #copy
+            #error
+        }
+    }
+
+    fn plain_signature(&self, name: Ident) -> Signature {
+        let mut signature = Signature { ident: name, constness: None, abi: None, ..self.signature.clone() };
+        if self.needs_sized_self {
+            signature.generics.make_where_clause().predicates.push(parse_quote!(Self: ::core::marker::Sized));
+        }
+        if let Some(FnArg::Receiver(receiver)) = signature.inputs.first_mut()
+            && let ReceiverKind::Typed(_, ty) = &receiver.kind
+            && self.setting.is_model
+        {
+            let this = receiver.self_token;
+            *receiver = match bare(ty) {
+                Type::Reference(syn::TypeReference { lifetime, mutability, .. }) => {
+                    parse_quote!(&#lifetime #mutability #this)
+                }
+                _ => parse_quote!(#this),
+            };
+        }
+        signature
+    }
+
+    /// A third copy of the body, whose errors rustc merges with those of the original. Its result is `Send` only if it
+    /// has errors, and the twin then turns all its probes off, so that rustc says nothing twice.
+    fn copy(&self, body: Option<&Block>) -> Option<TokenStream> {
+        if self.copy_in.is_none() && !self.setting.is_in_trait {
+            return None;
+        }
+        let mut signature = self.plain_signature(copy_of(&self.signature.ident));
+        // rustc only recovers in the way that this needs when the result captures a lifetime.
+        signature.inputs.push(parse_quote!(_: &()));
+        signature.output = parse_quote!(-> impl ::core::marker::Sized);
+        let result = inferred_result_type(self.signature);
+        let body = body.filter(|_| self.copy_in.is_some()).map(|body| {
+            let statements = &body.stmts;
+            quote!(loop {} let _ = || -> #result { loop {} #(#statements)* };)
+        });
+        let (quiet, prefix) = (quiet(), &self.prefix);
+        Some(quote!(#[doc(hidden)] #[inline] #quiet #prefix #signature { #body ::core::ptr::null::<u8>() }))
+    }
+
+    fn translate(&self, body: &Block) -> syn::Result<TokenStream> {
+        check_signature(self.signature)?;
+        // A model may name what lowering supplies instead of having a body.
+        if let ([syn::Stmt::Expr(syn::Expr::Macro(syn::ExprMacro { mac, .. }), None)], true) =
+            (&body.stmts[..], self.setting.is_model)
+            && mac.path.is_ident("built_in")
+        {
+            let callee = &mac.tokens;
+            return Ok(quote!(::falx::__private::Twin(::falx::__private::never(), || #callee)));
+        }
+        let inputs = &self.signature.inputs;
+        let parameters: Vec<_> = inputs.iter().enumerate().map(|(index, input)| Parameter::of(input, index)).collect();
+        let gate = self.copy_in.as_ref().map(|owner| {
+            let (copy, generics) = (copy_of(&self.signature.ident), turbofish(&self.signature.generics));
+            let arguments = inputs.iter().enumerate().map(|(index, input)| match input {
+                FnArg::Receiver(receiver) => receiver.self_token.to_token_stream(),
+                FnArg::Typed(_) => argument(index).to_token_stream(),
+            });
+            quote!(#owner::#copy #generics(#(#arguments,)* &()))
+        });
+        let tokens = quote!(#inputs #body);
+        let translator =
+            Translator::new(self.setting.clone(), &self.signature.ident, &self.signature.generics, &tokens);
+        Ok(translator.function(&parameters, body, &inferred_result_type(self.signature), gate)?.shadow)
+    }
+}
+
+/// The twin's name for a parameter.
+pub fn argument(index: usize) -> Ident {
+    format_ident!("__falx_argument{index}")
+}
+
+/// Passes a function's generic parameters on to another.
+pub fn turbofish(generics: &Generics) -> TokenStream {
+    let names = generics.params.iter().filter_map(|parameter| match parameter {
+        GenericParam::Type(parameter) => Some(&parameter.ident),
+        GenericParam::Const(parameter) => Some(&parameter.ident),
+        GenericParam::Lifetime(_) => None,
+    });
+    quote!(::<#(#names),*>)
+}
+
+pub fn check_signature(signature: &Signature) -> syn::Result<()> {
+    if let Some(keyword) = signature.asyncness {
+        return Err(Error::new_spanned(keyword, "a device cannot run `async` code"));
+    }
+    check_types(|check| check.visit_signature_mut(&mut signature.clone()))
+}
+
+/// Refuses the types that no device has, among those that `visit` shows.
+pub fn check_types(visit: impl FnOnce(&mut TypeCheck)) -> syn::Result<()> {
+    let mut check = TypeCheck(Ok(()));
+    visit(&mut check);
+    check.0
+}
+
+pub struct TypeCheck(syn::Result<()>);
+
+impl VisitMut for TypeCheck {
+    fn visit_type_mut(&mut self, ty: &mut Type) {
+        let reason = match ty {
+            Type::TraitObject(_) => "a device cannot use `dyn`; use a generic parameter, or an enum and `match`",
+            Type::FnPtr(_) => "a device has no function pointers; take `impl Fn(…)` instead",
+            Type::Ptr(_) => "a device has no raw pointers; use a slice and an index",
+            Type::Path(path) if path.path.segments.last().is_some_and(is_heap_type) => NO_HEAP,
+            _ => return visit_mut::visit_type_mut(self, ty),
+        };
+        self.0 = Err(Error::new_spanned(ty, reason));
+    }
+}
+
+pub const NO_HEAP: &str = "a device has no heap; use an array, or a slice of a `Buffer`";
+
+pub fn is_heap_type(segment: &syn::PathSegment) -> bool {
+    ["Vec", "String", "HashMap", "HashSet", "BTreeMap", "BTreeSet", "VecDeque", "Rc"]
+        .iter()
+        .any(|it| segment.ident == it)
+}
+
+fn result_type(signature: &Signature) -> Type {
+    match &signature.output {
+        ReturnType::Default => parse_quote!(()),
+        ReturnType::Type(_, ty) if matches!(bare(ty), Type::Never(_)) => parse_quote!(::falx::__private::Never),
+        ReturnType::Type(_, ty) => (**ty).clone(),
+    }
+}
+
+/// The result's type as a `let` may spell it, with `_` for `impl Trait`.
+fn inferred_result_type(signature: &Signature) -> Type {
+    struct Infer;
+    impl VisitMut for Infer {
+        fn visit_type_mut(&mut self, ty: &mut Type) {
+            if matches!(ty, Type::ImplTrait(_)) { *ty = parse_quote!(_) } else { visit_mut::visit_type_mut(self, ty) }
+        }
+    }
+    let mut ty = result_type(signature);
+    Infer.visit_type_mut(&mut ty);
+    ty
+}

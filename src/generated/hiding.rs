@@ -1,0 +1,82 @@
+//! Compile-time checks for code that the host would run and a probe cannot see.
+//!
+//! Each asks a question by method lookup, where an inherent method whose bounds hold wins over a trait's.
+
+use std::ops::Deref;
+
+pub struct Yes;
+pub struct No;
+
+pub struct Pair<A, B>(pub A, pub B);
+
+impl<T> Pair<T, T> {
+    pub fn compare(self) -> Yes {
+        Yes
+    }
+}
+
+pub trait Unlike: Sized {
+    fn compare(self) -> No {
+        No
+    }
+}
+
+impl<A, B> Unlike for Pair<A, B> {}
+
+/// The type of an item that is not there.
+pub struct Absent;
+
+/// Carries a type into another module.
+pub trait Holds {
+    type Type: ?Sized;
+}
+
+#[diagnostic::on_unimplemented(
+    message = "an inherent method of this name hides this one on the host, but a device cannot run it",
+    label = "hidden by a method that has no `#[device]`",
+    note = "put `#[device]` on the inherent `impl` too, or rename one of the two"
+)]
+pub trait Agrees<Other> {}
+
+impl Agrees<Yes> for Yes {}
+impl Agrees<No> for No {}
+
+pub fn agree<A: Agrees<B>, B>(_: A, _: B) {}
+
+pub struct Inspect<'a, T>(pub &'a T);
+
+impl<T: Deref> Inspect<'_, T> {
+    pub fn has_deref(self) -> Yes {
+        Yes
+    }
+}
+
+#[expect(drop_bounds, reason = "the question is whether the user wrote an impl")]
+impl<T: Drop> Inspect<'_, T> {
+    pub fn has_drop(self) -> Yes {
+        Yes
+    }
+}
+
+pub trait Lacks: Sized {
+    fn has_deref(self) -> No {
+        No
+    }
+
+    fn has_drop(self) -> No {
+        No
+    }
+}
+
+impl<T> Lacks for Inspect<'_, T> {}
+
+#[diagnostic::on_unimplemented(
+    message = "a `DeviceType` cannot implement `Deref` or `Drop`",
+    label = "a device would not run that code",
+    note = "use an ordinary method instead"
+)]
+pub trait Allowed {}
+
+impl Allowed for No {}
+
+pub fn allowed(_: impl Allowed) {}

@@ -1,0 +1,329 @@
+//! The inherent methods of integers.
+//!
+//! rustc has checked the original call, so the twins of methods that only signed or only unsigned types have are simply
+//! offered for all.
+
+use core::ops::{BitAnd, BitOr, BitXor, Not, Shl, Shr};
+
+use super::intrinsics::{self as raw, convert};
+use crate::generated::gate::Inherent;
+use crate::{Number, device};
+
+#[device(library)]
+pub trait Integer:
+    Number
+    + Ord
+    + Not<Output = Self>
+    + BitAnd<Output = Self>
+    + BitOr<Output = Self>
+    + BitXor<Output = Self>
+    + Shl<u32, Output = Self>
+    + Shr<u32, Output = Self>
+{
+    type Signed: Integer;
+    type Unsigned: Integer;
+    const BITS: u32;
+    const TEN: Self;
+}
+
+macro_rules! integers {
+    ($($signed:ident $unsigned:ident,)*) => {$(
+        integers!($signed: $signed $unsigned);
+        integers!($unsigned: $signed $unsigned);
+    )*};
+    ($ty:ident: $signed:ident $unsigned:ident) => {
+        #[device(library)]
+        impl Integer for $ty {
+            type Signed = $signed;
+            type Unsigned = $unsigned;
+            const BITS: u32 = $ty::BITS;
+            const TEN: Self = 10;
+        }
+        sums!($ty: 0, 1);
+    };
+}
+
+/// Implements `Sum` and `Product`, of values and of references, from these starts.
+macro_rules! sums {
+    ([$($lifetime:lifetime)?] $ty:ty, $item:ty: $zero:expr, $one:expr) => {
+        #[device(model)]
+        impl<$($lifetime)?> Sum<$item> for $ty {
+            fn sum<I: Iterator<Item = $item>>(items: I) -> Self {
+                items.fold($zero, |sum: Self, item| sum + item)
+            }
+        }
+
+        #[device(model)]
+        impl<$($lifetime)?> Product<$item> for $ty {
+            fn product<I: Iterator<Item = $item>>(items: I) -> Self {
+                items.fold($one, |product: Self, item| product * item)
+            }
+        }
+    };
+    ($ty:ty: $zero:expr, $one:expr) => {
+        sums!([] $ty, $ty: $zero, $one);
+        sums!(['a] $ty, &'a $ty: $zero, $one);
+    };
+}
+integers!(i8 u8, i16 u16, i32 u32, i64 u64, i128 u128, isize usize,);
+sums!(f32: -0.0, 1.0);
+sums!(f64: -0.0, 1.0);
+
+impl<T: Integer> IntegerMethods<T> for T {}
+impl<T: Integer> IntegerMethods<T> for Inherent<T> {}
+impl<T: Integer> IntegerMethods<T> for Inherent<&T> {}
+
+/// The value, unless it overflowed.
+#[device(model)]
+fn checked<T>((value, overflowed): (T, bool)) -> Option<T> {
+    if overflowed { None } else { Some(value) }
+}
+
+#[device(model)]
+fn count<T: Integer>(bits: T) -> u32 {
+    convert(bits, 0u32)
+}
+
+#[device(model)]
+pub trait IntegerMethods<T: Integer>: Sized {
+    fn count_ones(self: T) -> u32 {
+        count(raw::count_ones(self))
+    }
+    fn count_zeros(self: T) -> u32 {
+        (!self).count_ones()
+    }
+    fn leading_zeros(self: T) -> u32 {
+        count(raw::leading_zeros(self))
+    }
+    fn trailing_zeros(self: T) -> u32 {
+        count(raw::trailing_zeros(self))
+    }
+    fn leading_ones(self: T) -> u32 {
+        (!self).leading_zeros()
+    }
+    fn trailing_ones(self: T) -> u32 {
+        (!self).trailing_zeros()
+    }
+    fn swap_bytes(self: T) -> T {
+        raw::swap_bytes(self)
+    }
+    fn reverse_bits(self: T) -> T {
+        raw::reverse_bits(self)
+    }
+    fn rotate_left(self: T, n: u32) -> T {
+        self.wrapping_shl(n) | raw::logical_shr(self, convert(n.wrapping_neg(), self))
+    }
+    fn rotate_right(self: T, n: u32) -> T {
+        self.rotate_left(n.wrapping_neg())
+    }
+    fn cast_signed(self: T) -> T::Signed {
+        convert(self, <T::Signed>::ZERO)
+    }
+    fn cast_unsigned(self: T) -> T::Unsigned {
+        convert(self, <T::Unsigned>::ZERO)
+    }
+
+    fn wrapping_add(self: T, other: T) -> T {
+        raw::wrapping_add(self, other)
+    }
+    fn wrapping_sub(self: T, other: T) -> T {
+        raw::wrapping_sub(self, other)
+    }
+    fn wrapping_mul(self: T, other: T) -> T {
+        raw::wrapping_mul(self, other)
+    }
+    fn wrapping_div(self: T, other: T) -> T {
+        if raw::div_overflows(self, other) { self } else { self / other }
+    }
+    fn wrapping_rem(self: T, other: T) -> T {
+        if raw::div_overflows(self, other) { T::ZERO } else { self % other }
+    }
+    fn wrapping_neg(self: T) -> T {
+        raw::wrapping_sub(T::ZERO, self)
+    }
+    fn wrapping_abs(self: T) -> T {
+        if self < T::ZERO { self.wrapping_neg() } else { self }
+    }
+    fn wrapping_shl(self: T, n: u32) -> T {
+        raw::wrapping_shl(self, convert(n, self))
+    }
+    fn wrapping_shr(self: T, n: u32) -> T {
+        raw::wrapping_shr(self, convert(n, self))
+    }
+    fn wrapping_pow(self: T, exponent: u32) -> T {
+        self.overflowing_pow(exponent).0
+    }
+
+    fn overflowing_add(self: T, other: T) -> (T, bool) {
+        (self.wrapping_add(other), raw::add_overflows(self, other))
+    }
+    fn overflowing_sub(self: T, other: T) -> (T, bool) {
+        (self.wrapping_sub(other), raw::sub_overflows(self, other))
+    }
+    fn overflowing_mul(self: T, other: T) -> (T, bool) {
+        (self.wrapping_mul(other), raw::mul_overflows(self, other))
+    }
+    fn overflowing_neg(self: T) -> (T, bool) {
+        T::ZERO.overflowing_sub(self)
+    }
+    fn overflowing_pow(self: T, exponent: u32) -> (T, bool) {
+        let mut overflowed = false;
+        let power = power(self, exponent, T::ONE, |a, b| {
+            overflowed |= raw::mul_overflows(a, b);
+            raw::wrapping_mul(a, b)
+        });
+        (power, overflowed)
+    }
+
+    fn checked_add(self: T, other: T) -> Option<T> {
+        checked(self.overflowing_add(other))
+    }
+    fn checked_sub(self: T, other: T) -> Option<T> {
+        checked(self.overflowing_sub(other))
+    }
+    fn checked_mul(self: T, other: T) -> Option<T> {
+        checked(self.overflowing_mul(other))
+    }
+    fn checked_neg(self: T) -> Option<T> {
+        checked(self.overflowing_neg())
+    }
+    fn checked_pow(self: T, exponent: u32) -> Option<T> {
+        checked(self.overflowing_pow(exponent))
+    }
+    fn checked_abs(self: T) -> Option<T> {
+        if self < T::ZERO { self.checked_neg() } else { Some(self) }
+    }
+    fn checked_shl(self: T, n: u32) -> Option<T> {
+        checked((self.wrapping_shl(n), n >= T::BITS))
+    }
+    fn checked_shr(self: T, n: u32) -> Option<T> {
+        checked((self.wrapping_shr(n), n >= T::BITS))
+    }
+    fn checked_div(self: T, other: T) -> Option<T> {
+        if other == T::ZERO || raw::div_overflows(self, other) { None } else { Some(self / other) }
+    }
+    fn checked_rem(self: T, other: T) -> Option<T> {
+        if other == T::ZERO || raw::div_overflows(self, other) { None } else { Some(self % other) }
+    }
+
+    fn saturating_add(self: T, other: T) -> T {
+        raw::saturating_add(self, other)
+    }
+    fn saturating_sub(self: T, other: T) -> T {
+        raw::saturating_sub(self, other)
+    }
+    fn saturating_neg(self: T) -> T {
+        raw::saturating_sub(T::ZERO, self)
+    }
+    fn saturating_abs(self: T) -> T {
+        if self < T::ZERO { self.saturating_neg() } else { self }
+    }
+    fn saturating_mul(self: T, other: T) -> T {
+        self.checked_mul(other).unwrap_or(if (self < T::ZERO) == (other < T::ZERO) { T::MAX } else { T::MIN })
+    }
+    fn saturating_pow(self: T, exponent: u32) -> T {
+        self.checked_pow(exponent).unwrap_or(if self < T::ZERO && exponent & 1 == 1 { T::MIN } else { T::MAX })
+    }
+
+    fn pow(self: T, exponent: u32) -> T {
+        power(self, exponent, T::ONE, |a, b| a * b)
+    }
+    fn abs(self: T) -> T {
+        if self < T::ZERO { raw::negate(self) } else { self }
+    }
+    fn unsigned_abs(self: T) -> T::Unsigned {
+        self.wrapping_abs().cast_unsigned()
+    }
+    fn abs_diff(self: T, other: T) -> T::Unsigned {
+        self.max(other).wrapping_sub(self.min(other)).cast_unsigned()
+    }
+    fn signum(self: T) -> T {
+        convert(self > T::ZERO, self).wrapping_sub(convert(self < T::ZERO, self))
+    }
+    fn is_positive(self: T) -> bool {
+        self > T::ZERO
+    }
+    fn is_negative(self: T) -> bool {
+        self < T::ZERO
+    }
+    fn is_power_of_two(self: T) -> bool {
+        self.count_ones() == 1
+    }
+    fn is_multiple_of(self: T, other: T) -> bool {
+        (if other == T::ZERO { self } else { self % other }) == T::ZERO
+    }
+    fn div_ceil(self: T, other: T) -> T {
+        (self / other).wrapping_add(convert(self % other > T::ZERO, self))
+    }
+
+    fn div_euclid(self: T, other: T) -> T {
+        let quotient = self / other;
+        if self % other < T::ZERO { quotient.wrapping_sub(other.signum()) } else { quotient }
+    }
+
+    fn rem_euclid(self: T, other: T) -> T {
+        let rest = self % other;
+        if rest < T::ZERO { rest.wrapping_add(other.wrapping_abs()) } else { rest }
+    }
+
+    fn next_multiple_of(self: T, other: T) -> T {
+        let rest = self % other;
+        if rest == T::ZERO { self } else { self + other.wrapping_sub(rest) }
+    }
+
+    fn next_power_of_two(self: T) -> T {
+        if self <= T::ONE { T::ONE } else { T::MAX.wrapping_shr(self.wrapping_sub(T::ONE).leading_zeros()) + T::ONE }
+    }
+
+    /// Rounds toward zero.
+    fn midpoint(self: T, other: T) -> T {
+        let floor = (self & other).wrapping_add((self ^ other).wrapping_shr(1));
+        if floor < T::ZERO { floor.wrapping_add((self ^ other) & T::ONE) } else { floor }
+    }
+
+    fn ilog2(self: T) -> u32 {
+        assert!(self > T::ZERO, "argument of integer logarithm must be positive");
+        T::BITS.wrapping_sub(1).wrapping_sub(self.leading_zeros())
+    }
+
+    fn ilog10(self: T) -> u32 {
+        assert!(self > T::ZERO, "argument of integer logarithm must be positive");
+        let (mut rest, mut digits) = (self, 0u32);
+        while rest >= T::TEN {
+            (rest, digits) = (rest / T::TEN, digits.wrapping_add(1));
+        }
+        digits
+    }
+
+    /// Finds one bit of the root in each round, as in long division.
+    fn isqrt(self: T) -> T {
+        assert!(self >= T::ZERO, "argument of integer square root cannot be negative");
+        let (mut rest, mut root) = (self, T::ZERO);
+        let mut bit = T::ONE.wrapping_shl((self | T::ONE).ilog2() & !1);
+        while bit != T::ZERO {
+            let trial = root.wrapping_add(bit);
+            root = root.wrapping_shr(1);
+            if rest >= trial {
+                (rest, root) = (rest.wrapping_sub(trial), root.wrapping_add(bit));
+            }
+            bit = bit.wrapping_shr(2);
+        }
+        root
+    }
+}
+
+/// Squares and multiplies from the low bit up, as `core` does, and makes no product that the result does not need.
+#[device(model)]
+pub(super) fn power<T: Copy>(mut base: T, mut exponent: u32, one: T, mut multiply: impl FnMut(T, T) -> T) -> T {
+    let mut power = one;
+    loop {
+        if exponent & 1 == 1 {
+            power = multiply(power, base);
+        }
+        exponent >>= 1;
+        if exponent == 0 {
+            return power;
+        }
+        base = multiply(base, base);
+    }
+}

@@ -1,0 +1,312 @@
+//! Iterators that wrap others.
+
+use core::iter::{
+    Chain, Cloned, Copied, Enumerate, Filter, FilterMap, FlatMap, Map, Rev, Skip, SkipWhile, StepBy, Take, TakeWhile,
+    Zip,
+};
+
+use crate::device;
+
+/// Adapters that change each item and keep the number of them. Those marked `skips` need not see an item to drop it.
+macro_rules! one_to_one {
+    ($([$($generics:tt)*] $ty:ty: $parts:ty, $this:ident, |$item:ident| $mapped:expr $(, $skips:ident)?;)*) => {$(
+        #[device(model)]
+        impl<$($generics)*> Iterator for $ty {
+            fn next(self: &mut $parts) -> Option<Self::Item> {
+                let ($item, $this) = (I::next(&mut self.0)?, self);
+                Some($mapped)
+            }
+
+            $(fn nth(self: &mut $parts, $skips: usize) -> Option<Self::Item> {
+                let ($item, $this) = (I::nth(&mut self.0, $skips)?, self);
+                Some($mapped)
+            })?
+        }
+
+        #[device(model)]
+        impl<$($generics)*> DoubleEndedIterator for $ty where I: DoubleEndedIterator {
+            fn next_back(self: &mut $parts) -> Option<Self::Item> {
+                let ($item, $this) = (I::next_back(&mut self.0)?, self);
+                Some($mapped)
+            }
+        }
+
+        #[device(model)]
+        impl<$($generics)*> ExactSizeIterator for $ty where I: ExactSizeIterator {
+            fn len(self: &$parts) -> usize { I::len(&self.0) }
+        }
+    )*};
+}
+one_to_one! {
+    [I: Iterator, B, F: FnMut(I::Item) -> B] Map<I, F>: (I, F), this, |item| (this.1)(item);
+    ['a, T: Copy + 'a, I: Iterator<Item = &'a T>] Copied<I>: (I,), this, |item| *item, skips;
+    ['a, T: Clone + 'a, I: Iterator<Item = &'a T>] Cloned<I>: (I,), this, |item| T::clone(item);
+}
+
+#[device(model)]
+impl<I: Iterator> Iterator for &mut I {
+    fn next(&mut self) -> Option<I::Item> {
+        I::next(*self)
+    }
+    fn nth(&mut self, n: usize) -> Option<I::Item> {
+        I::nth(*self, n)
+    }
+}
+
+#[device(model)]
+impl<I: DoubleEndedIterator> DoubleEndedIterator for &mut I {
+    fn next_back(&mut self) -> Option<I::Item> {
+        I::next_back(*self)
+    }
+    fn nth_back(&mut self, n: usize) -> Option<I::Item> {
+        I::nth_back(*self, n)
+    }
+}
+
+#[device(model)]
+impl<I: ExactSizeIterator> ExactSizeIterator for &mut I {
+    fn len(&self) -> usize {
+        I::len(*self)
+    }
+}
+
+#[device(model)]
+impl<I: DoubleEndedIterator> Iterator for Rev<I> {
+    fn next(self: &mut (I,)) -> Option<I::Item> {
+        self.0.next_back()
+    }
+    fn nth(self: &mut (I,), n: usize) -> Option<I::Item> {
+        self.0.nth_back(n)
+    }
+}
+
+#[device(model)]
+impl<I: DoubleEndedIterator> DoubleEndedIterator for Rev<I> {
+    fn next_back(self: &mut (I,)) -> Option<I::Item> {
+        self.0.next()
+    }
+    fn nth_back(self: &mut (I,), n: usize) -> Option<I::Item> {
+        self.0.nth(n)
+    }
+}
+
+#[device(model)]
+impl<I: DoubleEndedIterator + ExactSizeIterator> ExactSizeIterator for Rev<I> {
+    fn len(self: &(I,)) -> usize {
+        self.0.len()
+    }
+}
+
+#[device(model)]
+impl<I: Iterator, P: FnMut(&I::Item) -> bool> Iterator for Filter<I, P> {
+    fn next(self: &mut (I, P)) -> Option<I::Item> {
+        self.0.find(&mut self.1)
+    }
+}
+
+#[device(model)]
+impl<I: DoubleEndedIterator, P: FnMut(&I::Item) -> bool> DoubleEndedIterator for Filter<I, P> {
+    fn next_back(self: &mut (I, P)) -> Option<I::Item> {
+        self.0.by_ref().rev().find(&mut self.1)
+    }
+}
+
+#[device(model)]
+impl<I: Iterator, B, F: FnMut(I::Item) -> Option<B>> Iterator for FilterMap<I, F> {
+    fn next(self: &mut (I, F)) -> Option<B> {
+        self.0.find_map(&mut self.1)
+    }
+}
+
+#[device(model)]
+impl<I: DoubleEndedIterator, B, F: FnMut(I::Item) -> Option<B>> DoubleEndedIterator for FilterMap<I, F> {
+    fn next_back(self: &mut (I, F)) -> Option<B> {
+        self.0.by_ref().rev().find_map(&mut self.1)
+    }
+}
+
+#[device(model)]
+impl<I: Iterator, U: IntoIterator, F: FnMut(I::Item) -> U> Iterator for FlatMap<I, U, F> {
+    fn next(self: &mut (I, F, Option<U::IntoIter>)) -> Option<U::Item> {
+        loop {
+            if let Some(inner) = &mut self.2
+                && let Some(item) = inner.next()
+            {
+                return Some(item);
+            }
+            self.2 = None;
+            self.2 = Some(U::into_iter((self.1)(self.0.next()?)));
+        }
+    }
+}
+
+/// The flag says that the predicate has failed.
+#[device(model)]
+impl<I: Iterator, P: FnMut(&I::Item) -> bool> Iterator for TakeWhile<I, P> {
+    fn next(self: &mut (I, P, bool)) -> Option<I::Item> {
+        let item = if self.2 { None } else { self.0.next() }?;
+        self.2 = !(self.1)(&item);
+        if self.2 { None } else { Some(item) }
+    }
+}
+
+/// The flag says that the predicate has failed.
+#[device(model)]
+impl<I: Iterator, P: FnMut(&I::Item) -> bool> Iterator for SkipWhile<I, P> {
+    fn next(self: &mut (I, P, bool)) -> Option<I::Item> {
+        let (items, skips, has_failed) = self;
+        items.find(|item| {
+            *has_failed = *has_failed || !skips(item);
+            *has_failed
+        })
+    }
+}
+
+/// Each is dropped once it has ended.
+#[device(model)]
+impl<A: Iterator, B: Iterator<Item = A::Item>> Iterator for Chain<A, B> {
+    fn next(self: &mut (Option<A>, Option<B>)) -> Option<A::Item> {
+        step_or_drop(&mut self.0, |a| A::next(a)).or_else(|| self.1.as_mut()?.next())
+    }
+}
+
+#[device(model)]
+impl<A: DoubleEndedIterator, B: DoubleEndedIterator<Item = A::Item>> DoubleEndedIterator for Chain<A, B> {
+    fn next_back(self: &mut (Option<A>, Option<B>)) -> Option<A::Item> {
+        step_or_drop(&mut self.1, |b| B::next_back(b)).or_else(|| self.0.as_mut()?.next_back())
+    }
+}
+
+#[device(model)]
+fn step_or_drop<I, T>(part: &mut Option<I>, step: impl FnOnce(&mut I) -> Option<T>) -> Option<T> {
+    let item = step(part.as_mut()?);
+    if item.is_none() {
+        *part = None;
+    }
+    item
+}
+
+/// The number is the next item's index.
+#[device(model)]
+impl<I: Iterator> Iterator for Enumerate<I> {
+    fn next(self: &mut (I, usize)) -> Option<(usize, I::Item)> {
+        let (index, item) = (self.1, self.0.next()?);
+        self.1 = index.wrapping_add(1);
+        Some((index, item))
+    }
+
+    fn nth(self: &mut (I, usize), n: usize) -> Option<(usize, I::Item)> {
+        let (index, item) = (self.1.wrapping_add(n), self.0.nth(n)?);
+        self.1 = index.wrapping_add(1);
+        Some((index, item))
+    }
+}
+
+#[device(model)]
+impl<I: DoubleEndedIterator + ExactSizeIterator> DoubleEndedIterator for Enumerate<I> {
+    fn next_back(self: &mut (I, usize)) -> Option<(usize, I::Item)> {
+        let item = self.0.next_back()?;
+        Some((self.1.wrapping_add(self.0.len()), item))
+    }
+}
+
+#[device(model)]
+impl<I: ExactSizeIterator> ExactSizeIterator for Enumerate<I> {
+    fn len(self: &(I, usize)) -> usize {
+        self.0.len()
+    }
+}
+
+#[device(model)]
+impl<A: Iterator, B: Iterator> Iterator for Zip<A, B> {
+    fn next(self: &mut (A, B)) -> Option<(A::Item, B::Item)> {
+        Some((self.0.next()?, self.1.next()?))
+    }
+}
+
+#[device(model)]
+impl<A: DoubleEndedIterator + ExactSizeIterator, B: DoubleEndedIterator + ExactSizeIterator> DoubleEndedIterator
+    for Zip<A, B>
+{
+    fn next_back(self: &mut (A, B)) -> Option<(A::Item, B::Item)> {
+        let (a, b) = (self.0.len(), self.1.len());
+        self.0.nth_back(a.saturating_sub(b)).zip(self.1.nth_back(b.saturating_sub(a)))
+    }
+}
+
+#[device(model)]
+impl<A: ExactSizeIterator, B: ExactSizeIterator> ExactSizeIterator for Zip<A, B> {
+    fn len(self: &(A, B)) -> usize {
+        self.0.len().min(self.1.len())
+    }
+}
+
+/// The number is how many items may still be given.
+#[device(model)]
+impl<I: Iterator> Iterator for Take<I> {
+    fn next(self: &mut (I, usize)) -> Option<I::Item> {
+        self.1 = self.1.checked_sub(1)?;
+        self.0.next()
+    }
+}
+
+#[device(model)]
+impl<I: DoubleEndedIterator + ExactSizeIterator> DoubleEndedIterator for Take<I> {
+    fn next_back(self: &mut (I, usize)) -> Option<I::Item> {
+        let beyond = self.0.len().saturating_sub(self.1);
+        self.1 = self.1.checked_sub(1)?;
+        self.0.nth_back(beyond)
+    }
+}
+
+#[device(model)]
+impl<I: ExactSizeIterator> ExactSizeIterator for Take<I> {
+    fn len(self: &(I, usize)) -> usize {
+        self.0.len().min(self.1)
+    }
+}
+
+/// The number is how many items are still to be dropped.
+#[device(model)]
+impl<I: Iterator> Iterator for Skip<I> {
+    fn next(self: &mut (I, usize)) -> Option<I::Item> {
+        self.0.nth(core::mem::replace(&mut self.1, 0))
+    }
+}
+
+#[device(model)]
+impl<I: DoubleEndedIterator + ExactSizeIterator> DoubleEndedIterator for Skip<I> {
+    fn next_back(self: &mut (I, usize)) -> Option<I::Item> {
+        if self.0.len() > self.1 { self.0.next_back() } else { None }
+    }
+}
+
+#[device(model)]
+impl<I: ExactSizeIterator> ExactSizeIterator for Skip<I> {
+    fn len(self: &(I, usize)) -> usize {
+        self.0.len().saturating_sub(self.1)
+    }
+}
+
+/// The numbers are how many items are to be dropped before the next, and between any two.
+#[device(model)]
+impl<I: Iterator> Iterator for StepBy<I> {
+    fn next(self: &mut (I, usize, usize)) -> Option<I::Item> {
+        self.0.next_in_steps(&mut self.1, self.2)
+    }
+}
+
+#[device(model)]
+impl<I: DoubleEndedIterator + ExactSizeIterator> DoubleEndedIterator for StepBy<I> {
+    fn next_back(self: &mut (I, usize, usize)) -> Option<I::Item> {
+        let after_first = self.0.len().saturating_sub(self.1).checked_sub(1)?;
+        self.0.nth_back(after_first % self.2.wrapping_add(1))
+    }
+}
+
+#[device(model)]
+impl<I: ExactSizeIterator> ExactSizeIterator for StepBy<I> {
+    fn len(self: &(I, usize, usize)) -> usize {
+        self.0.len().saturating_sub(self.1).div_ceil(self.2.wrapping_add(1))
+    }
+}

@@ -1,0 +1,197 @@
+//! Ranges of integers.
+
+use core::iter::{
+    DoubleEndedIterator as HostDoubleEnded, ExactSizeIterator as HostExactSize, Iterator as HostIterator,
+};
+use core::ops::{Range, RangeFrom, RangeInclusive};
+
+use crate::device;
+use crate::library::integer::Integer;
+use crate::library::intrinsics::convert;
+
+/// Whether `low + steps` is below `high`, which is not below `low`.
+#[device(model)]
+fn has_room<T: Integer>(low: T, high: T, steps: usize) -> bool {
+    let distance = high.wrapping_sub(low).cast_unsigned();
+    if T::BITS > 64 { distance > convert(steps, distance) } else { convert(distance, steps) > steps }
+}
+
+#[device(model)]
+impl<T: Integer> Iterator for Range<T>
+where
+    Self: HostIterator<Item = T>,
+{
+    fn next(&mut self) -> Option<T> {
+        let item = self.start;
+        if item < self.end {
+            self.start = item.wrapping_add(T::ONE);
+            Some(item)
+        } else {
+            None
+        }
+    }
+
+    fn nth(&mut self, n: usize) -> Option<T> {
+        let has_item = self.start < self.end && has_room(self.start, self.end, n);
+        self.start = if has_item { self.start.wrapping_add(convert(n, T::ZERO)) } else { self.end };
+        self.next()
+    }
+
+    /// Dropping a range's items has no effects, so this drops them at once and `skipped` stays zero.
+    fn next_in_steps(&mut self, _: &mut usize, gap: usize) -> Option<T> {
+        let item = self.next()?;
+        self.start =
+            if has_room(self.start, self.end, gap) { self.start.wrapping_add(convert(gap, T::ZERO)) } else { self.end };
+        Some(item)
+    }
+}
+
+#[device(model)]
+impl<T: Integer> DoubleEndedIterator for Range<T>
+where
+    Self: HostDoubleEnded<Item = T>,
+{
+    fn next_back(&mut self) -> Option<T> {
+        if self.start < self.end {
+            self.end = self.end.wrapping_sub(T::ONE);
+            Some(self.end)
+        } else {
+            None
+        }
+    }
+
+    fn nth_back(&mut self, n: usize) -> Option<T> {
+        let has_item = self.start < self.end && has_room(self.start, self.end, n);
+        self.end = if has_item { self.end.wrapping_sub(convert(n, T::ZERO)) } else { self.start };
+        self.next_back()
+    }
+}
+
+#[device(model)]
+impl<T: Integer> ExactSizeIterator for Range<T>
+where
+    Self: HostExactSize<Item = T>,
+{
+    fn len(&self) -> usize {
+        if self.start < self.end { convert(self.end.wrapping_sub(self.start).cast_unsigned(), 0usize) } else { 0 }
+    }
+}
+
+/// A start, an end, and whether the last item has been given.
+type Inclusive<T> = (T, T, bool);
+
+#[device(model)]
+impl<T: Integer> Iterator for RangeInclusive<T>
+where
+    Self: HostIterator<Item = T>,
+{
+    fn next(&mut self) -> Option<T> {
+        self.nth(0)
+    }
+
+    fn nth(self: &mut Inclusive<T>, n: usize) -> Option<T> {
+        let (start, end, is_over) = *self;
+        if is_over || start > end {
+            return None;
+        }
+        let (item, has_more) = (start.wrapping_add(convert(n, start)), has_room(start, end, n));
+        (self.0, self.2) = (if has_more { item.wrapping_add(T::ONE) } else { end }, !has_more);
+        (n == 0 || has_room(start, end, n.wrapping_sub(1))).then_some(item)
+    }
+}
+
+#[device(model)]
+impl<T: Integer> DoubleEndedIterator for RangeInclusive<T>
+where
+    Self: HostDoubleEnded<Item = T>,
+{
+    fn next_back(&mut self) -> Option<T> {
+        self.nth_back(0)
+    }
+
+    fn nth_back(self: &mut Inclusive<T>, n: usize) -> Option<T> {
+        let (start, end, is_over) = *self;
+        if is_over || start > end {
+            return None;
+        }
+        let (item, has_more) = (end.wrapping_sub(convert(n, end)), has_room(start, end, n));
+        (self.1, self.2) = (if has_more { item.wrapping_sub(T::ONE) } else { start }, !has_more);
+        (n == 0 || has_room(start, end, n.wrapping_sub(1))).then_some(item)
+    }
+}
+
+#[device(model)]
+impl<T: Integer> ExactSizeIterator for RangeInclusive<T>
+where
+    Self: HostExactSize<Item = T>,
+{
+    fn len(&self) -> usize {
+        if self.is_empty() { 0 } else { convert(self.end().abs_diff(*self.start()), 0usize).wrapping_add(1) }
+    }
+}
+
+#[device(model)]
+impl<T: Integer> Iterator for RangeFrom<T>
+where
+    Self: HostIterator<Item = T>,
+{
+    fn next(&mut self) -> Option<T> {
+        let item = self.start;
+        self.start += T::ONE;
+        Some(item)
+    }
+}
+
+impl<T> RangeMethods<T> for Range<T> {}
+
+#[device(model)]
+pub trait RangeMethods<T> {
+    fn contains(self: &Range<T>, item: &T) -> bool
+    where
+        T: PartialOrd,
+    {
+        self.start <= *item && *item < self.end
+    }
+    fn is_empty(self: &Range<T>) -> bool
+    where
+        T: PartialOrd,
+    {
+        !(self.start < self.end)
+    }
+    fn clone(self: &Range<T>) -> Range<T>
+    where
+        T: Copy,
+    {
+        *self
+    }
+}
+
+impl<T> RangeInclusiveMethods<T> for RangeInclusive<T> {}
+
+#[device(model)]
+pub trait RangeInclusiveMethods<T> {
+    fn start(self: &Inclusive<T>) -> &T {
+        &self.0
+    }
+    fn end(self: &Inclusive<T>) -> &T {
+        &self.1
+    }
+    fn contains(self: &Inclusive<T>, item: &T) -> bool
+    where
+        T: PartialOrd,
+    {
+        !self.2 && self.0 <= *item && *item <= self.1
+    }
+    fn is_empty(self: &Inclusive<T>) -> bool
+    where
+        T: PartialOrd,
+    {
+        self.2 || !(self.0 <= self.1)
+    }
+    fn clone(self: &RangeInclusive<T>) -> RangeInclusive<T>
+    where
+        T: Copy,
+    {
+        *self
+    }
+}

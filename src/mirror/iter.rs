@@ -1,0 +1,263 @@
+//! Iterators. Each adapter keeps `core`'s own type, and a device represents it as `library::iter` says.
+
+use core::cmp::Ordering;
+use core::iter::{
+    Chain, Cloned, Copied, Enumerate, Filter, FilterMap, FlatMap, Iterator as HostIterator, Map, Product, Rev, Skip,
+    SkipWhile, StepBy, Sum, Take, TakeWhile, Zip,
+};
+
+use crate::device;
+use crate::library::intrinsics::represent;
+
+/// [`Iterator`] on a device.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be iterated on a device",
+    note = "if it is your own type, put `#[device]` on its `impl Iterator`"
+)]
+#[device(mirror)]
+pub trait DeviceIterator: HostIterator + Sized {
+    fn next(&mut self) -> Option<Self::Item>;
+
+    fn nth(&mut self, n: usize) -> Option<Self::Item> {
+        for _ in 0..n {
+            self.next()?;
+        }
+        self.next()
+    }
+
+    /// The next item of `step_by`. `skipped` items are due to be dropped first, and `gap` of them before the one after.
+    fn next_in_steps(&mut self, skipped: &mut usize, gap: usize) -> Option<Self::Item> {
+        self.nth(core::mem::replace(skipped, gap))
+    }
+
+    fn by_ref(&mut self) -> &mut Self {
+        self
+    }
+
+    fn map<B, F: FnMut(Self::Item) -> B>(self, f: F) -> Map<Self, F> {
+        represent((self, f))
+    }
+
+    fn filter<P: FnMut(&Self::Item) -> bool>(self, predicate: P) -> Filter<Self, P> {
+        represent((self, predicate))
+    }
+
+    fn filter_map<B, F: FnMut(Self::Item) -> Option<B>>(self, f: F) -> FilterMap<Self, F> {
+        represent((self, f))
+    }
+
+    fn flat_map<U: IntoIterator, F: FnMut(Self::Item) -> U>(self, f: F) -> FlatMap<Self, U, F> {
+        represent((self, f, None::<U::IntoIter>))
+    }
+
+    fn take_while<P: FnMut(&Self::Item) -> bool>(self, predicate: P) -> TakeWhile<Self, P> {
+        represent((self, predicate, false))
+    }
+
+    fn skip_while<P: FnMut(&Self::Item) -> bool>(self, predicate: P) -> SkipWhile<Self, P> {
+        represent((self, predicate, false))
+    }
+
+    fn enumerate(self) -> Enumerate<Self> {
+        represent((self, 0usize))
+    }
+
+    fn zip<U: IntoIterator>(self, other: U) -> Zip<Self, U::IntoIter> {
+        represent((self, U::into_iter(other)))
+    }
+
+    fn chain<U: IntoIterator<Item = Self::Item>>(self, other: U) -> Chain<Self, U::IntoIter> {
+        represent((Some(self), Some(U::into_iter(other))))
+    }
+
+    fn rev(self) -> Rev<Self>
+    where
+        Self: DoubleEndedIterator,
+    {
+        represent((self,))
+    }
+
+    fn step_by(self, step: usize) -> StepBy<Self> {
+        assert!(step != 0);
+        represent((self, 0usize, step.wrapping_sub(1)))
+    }
+
+    fn take(self, n: usize) -> Take<Self> {
+        represent((self, n))
+    }
+
+    fn skip(self, n: usize) -> Skip<Self> {
+        represent((self, n))
+    }
+
+    fn copied<'a, T: Copy + 'a>(self) -> Copied<Self>
+    where
+        Self: HostIterator<Item = &'a T>,
+    {
+        represent((self,))
+    }
+
+    fn cloned<'a, T: Clone + 'a>(self) -> Cloned<Self>
+    where
+        Self: HostIterator<Item = &'a T>,
+    {
+        represent((self,))
+    }
+
+    fn fold<B, F: FnMut(B, Self::Item) -> B>(self, initial: B, mut f: F) -> B {
+        let mut folded = initial;
+        for item in self {
+            folded = f(folded, item);
+        }
+        folded
+    }
+
+    fn reduce<F: FnMut(Self::Item, Self::Item) -> Self::Item>(mut self, f: F) -> Option<Self::Item> {
+        let first = self.next()?;
+        Some(self.fold(first, f))
+    }
+
+    fn for_each<F: FnMut(Self::Item)>(self, mut f: F) {
+        self.fold((), |(), item| f(item));
+    }
+
+    fn count(self) -> usize {
+        self.fold(0usize, |count, _| count.wrapping_add(1))
+    }
+
+    fn last(self) -> Option<Self::Item> {
+        self.fold(None, |_, item| Some(item))
+    }
+
+    fn sum<S: Sum<Self::Item>>(self) -> S {
+        S::sum(self)
+    }
+
+    fn product<P: Product<Self::Item>>(self) -> P {
+        P::product(self)
+    }
+
+    fn find_map<B, F: FnMut(Self::Item) -> Option<B>>(&mut self, mut f: F) -> Option<B> {
+        loop {
+            if let Some(found) = f(self.next()?) {
+                return Some(found);
+            }
+        }
+    }
+
+    fn find<P: FnMut(&Self::Item) -> bool>(&mut self, mut predicate: P) -> Option<Self::Item> {
+        loop {
+            let item = self.next()?;
+            if predicate(&item) {
+                return Some(item);
+            }
+        }
+    }
+
+    fn position<P: FnMut(Self::Item) -> bool>(&mut self, mut predicate: P) -> Option<usize> {
+        let mut index = 0usize;
+        while !predicate(self.next()?) {
+            index = index.wrapping_add(1);
+        }
+        Some(index)
+    }
+
+    fn any<F: FnMut(Self::Item) -> bool>(&mut self, f: F) -> bool {
+        self.position(f).is_some()
+    }
+
+    fn all<F: FnMut(Self::Item) -> bool>(&mut self, mut f: F) -> bool {
+        !self.any(|item| !f(item))
+    }
+
+    fn max_by<F: FnMut(&Self::Item, &Self::Item) -> Ordering>(self, mut compare: F) -> Option<Self::Item> {
+        self.reduce(|best, item| if compare(&best, &item).is_gt() { best } else { item })
+    }
+
+    fn min_by<F: FnMut(&Self::Item, &Self::Item) -> Ordering>(self, mut compare: F) -> Option<Self::Item> {
+        self.reduce(|best, item| if compare(&best, &item).is_gt() { item } else { best })
+    }
+
+    fn max(self) -> Option<Self::Item>
+    where
+        Self::Item: Ord,
+    {
+        self.max_by(|a, b| Ord::cmp(a, b))
+    }
+
+    fn min(self) -> Option<Self::Item>
+    where
+        Self::Item: Ord,
+    {
+        self.min_by(|a, b| Ord::cmp(a, b))
+    }
+
+    fn max_by_key<B: Ord, F: FnMut(&Self::Item) -> B>(self, mut key: F) -> Option<Self::Item> {
+        Some(self.map(|item| (key(&item), item)).max_by(|a, b| Ord::cmp(&a.0, &b.0))?.1)
+    }
+
+    fn min_by_key<B: Ord, F: FnMut(&Self::Item) -> B>(self, mut key: F) -> Option<Self::Item> {
+        Some(self.map(|item| (key(&item), item)).min_by(|a, b| Ord::cmp(&a.0, &b.0))?.1)
+    }
+}
+
+/// [`DoubleEndedIterator`] on a device.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be iterated backwards on a device",
+    note = "if it is your own type, put `#[device]` on its `impl DoubleEndedIterator`"
+)]
+#[device(mirror)]
+pub trait DeviceDoubleEndedIterator: DoubleEndedIterator + DeviceIterator {
+    fn next_back(&mut self) -> Option<Self::Item>;
+
+    fn nth_back(&mut self, n: usize) -> Option<Self::Item> {
+        for _ in 0..n {
+            self.next_back()?;
+        }
+        self.next_back()
+    }
+}
+
+/// [`ExactSizeIterator`] on a device. An impl must define `len`, since devices have no `size_hint`.
+#[device(mirror)]
+pub trait DeviceExactSizeIterator: ExactSizeIterator + DeviceIterator {
+    fn len(&self) -> usize;
+}
+
+/// [`IntoIterator`] on a device.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be iterated on a device",
+    note = "if it is your own type, put `#[device]` on its `impl Iterator` or `impl IntoIterator`"
+)]
+#[device(mirror)]
+pub trait DeviceIntoIterator: IntoIterator<IntoIter: DeviceIterator> + Sized {
+    fn into_iter(self) -> Self::IntoIter;
+}
+
+#[device(model)]
+#[diagnostic::do_not_recommend]
+impl<I: DeviceIterator> DeviceIntoIterator for I {
+    fn into_iter(self) -> I {
+        built_in!(crate::library::intrinsics::IDENTITY)
+    }
+}
+
+/// [`Sum`] on a device.
+#[diagnostic::on_unimplemented(
+    message = "a device cannot sum `{A}` to `{Self}`",
+    note = "put `#[device]` on the `impl Sum`"
+)]
+#[device(mirror)]
+pub trait DeviceSum<A = Self>: Sum<A> {
+    fn sum<I: HostIterator<Item = A> + DeviceIterator>(items: I) -> Self;
+}
+
+/// [`Product`] on a device.
+#[diagnostic::on_unimplemented(
+    message = "a device cannot multiply `{A}` to `{Self}`",
+    note = "put `#[device]` on the `impl Product`"
+)]
+#[device(mirror)]
+pub trait DeviceProduct<A = Self>: Product<A> {
+    fn product<I: HostIterator<Item = A> + DeviceIterator>(items: I) -> Self;
+}
