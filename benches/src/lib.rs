@@ -1,0 +1,66 @@
+//! What the benchmarks share.
+
+use std::{ffi::c_void, fs, process::Command, sync::Arc, time::Instant};
+
+use anyhow::{Context, Result, ensure};
+use cudarc::{
+    driver::{CudaContext, CudaModule, CudaStream, result, sys::CUfunction},
+    nvrtc::Ptx,
+};
+
+/// How many seconds some work takes.
+pub fn seconds(work: impl FnOnce() -> Result<()>) -> Result<f64> {
+    let start = Instant::now();
+    work()?;
+    Ok(start.elapsed().as_secs_f64())
+}
+
+/// The middle sample.
+pub fn median(samples: impl IntoIterator<Item = f64>) -> f64 {
+    let mut samples = Vec::from_iter(samples);
+    samples.sort_by(f64::total_cmp);
+    samples[samples.len() / 2]
+}
+
+/// CUDA C++ as `nvcc -O3` compiles it, on a stream of the first GPU.
+pub struct Nvcc {
+    /// The compiled source.
+    pub module: Arc<CudaModule>,
+    /// A stream like Falx's own.
+    pub stream: Arc<CudaStream>,
+}
+
+impl Nvcc {
+    /// Compiles for the GPU that is there.
+    pub fn compile(source: &str) -> Result<Self> {
+        let folder = tempfile::tempdir()?;
+        fs::write(folder.path().join("peer.cu"), source)?;
+        let status =
+            Command::new("nvcc").args(["-O3", "-arch=native", "-cubin", "peer.cu"]).current_dir(&folder).status();
+        ensure!(status.context("cannot run nvcc")?.success(), "nvcc failed");
+        let context = CudaContext::new(0)?;
+        // SAFETY: all work goes to one stream.
+        unsafe { context.disable_event_tracking() };
+        let module = context.load_module(Ptx::from_binary(fs::read(folder.path().join("peer.cubin"))?))?;
+        Ok(Self { module, stream: context.new_stream()? })
+    }
+
+    /// One bare `cuLaunchKernel`, of a thread for each item.
+    ///
+    /// # Safety
+    ///
+    /// The function is this module's, and the parameters point to valid values of the types that it takes.
+    pub unsafe fn launch(
+        &self,
+        function: CUfunction,
+        items: usize,
+        block: u32,
+        parameters: &mut [*mut c_void],
+    ) -> Result<()> {
+        let blocks = items.div_ceil(block as usize) as u32;
+        // SAFETY: the caller's promise.
+        Ok(unsafe {
+            result::launch_kernel(function, (blocks, 1, 1), (block, 1, 1), 0, self.stream.cu_stream(), parameters)
+        }?)
+    }
+}

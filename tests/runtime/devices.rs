@@ -1,0 +1,56 @@
+//! `FALX_DEVICE`.
+
+use falx::{Device, DeviceKind, Result, prelude::*};
+use libtest_mimic::Trial;
+
+use crate::support::{Outcome, Scenario, cuda_runs, scenario, trials};
+
+pub const SCENARIOS: &[Scenario] = &[("device", |_| Queue::new().map(|queue| println!("{}", queue.device())))];
+
+pub fn trials() -> Vec<Trial> {
+    let anywhere = trials![case_and_spaces_do_not_matter, a_device_that_cannot_run_is_an_error, no_gpu_means_the_cpu];
+    anywhere.into_iter().chain(trials![if cuda_runs() => a_gpu_is_preferred]).collect()
+}
+
+fn case_and_spaces_do_not_matter() -> Result<()> {
+    let cpu = Device::cpu()?;
+    assert!(cpu.kind() == DeviceKind::Cpu && cpu.to_string().starts_with(&format!("{} (cpu, x86-64", cpu.name())));
+    for name in ["cpu", " CPU ", "Cpu : 0"] {
+        assert_eq!(name.parse::<Device>()?, cpu);
+        assert_eq!(scenario("device").env("FALX_DEVICE", name).succeeds(), format!("{cpu}\n"));
+    }
+    Ok(())
+}
+
+fn a_device_that_cannot_run_is_an_error() -> Result<()> {
+    for (name, reason) in [
+        ("gpu", "is not a device; use `cpu`, `cuda`"),
+        ("cuda:x", "is not a device"),
+        ("cuda:", "is not a device"),
+        ("cuda:-1", "is not a device"),
+        ("cpu:1", "no CPU number 1"),
+        ("cuda:99", "CUDA"),
+        ("HIP", "cannot run kernels on `hip` yet"),
+        ("check", "cannot run kernels on `check` yet"),
+    ] {
+        scenario("device")
+            .env("FALX_DEVICE", name)
+            .fails_with(&[&format!("Unavailable: FALX_DEVICE is `{name}`"), reason]);
+    }
+    Ok(())
+}
+
+/// Where there is a driver, `CUDA_VISIBLE_DEVICES` hides its GPUs.
+fn no_gpu_means_the_cpu() -> Result<()> {
+    let choice = scenario("device").env("FALX_DEVICE", "").env("CUDA_VISIBLE_DEVICES", "-1").succeeds();
+    assert_eq!(choice, format!("{}\n", Device::cpu()?));
+    scenario("device").env("FALX_DEVICE", "cuda").env("CUDA_VISIBLE_DEVICES", "-1").fails_with(&["CUDA driver"]);
+    Ok(())
+}
+
+fn a_gpu_is_preferred() -> Result<()> {
+    let gpu = Device::cuda(0)?;
+    assert!(gpu.kind() == DeviceKind::Cuda && gpu.to_string().contains("(cuda:0, sm_"));
+    assert_eq!(scenario("device").env_remove("FALX_DEVICE").succeeds(), format!("{gpu}\n"));
+    Ok(())
+}

@@ -1,0 +1,92 @@
+//! Handles work on any thread, and a process can end at any time.
+
+use std::{cell::RefCell, process, sync::Mutex, thread};
+
+use falx::{Error, Event, Result, prelude::*};
+use libtest_mimic::Trial;
+use rayon::prelude::*;
+
+use crate::support::{Outcome, Scenario, add_into, increment, scenario, trials};
+
+pub const SCENARIOS: &[Scenario] = &[("leave", leave)];
+
+pub fn trials() -> Vec<Trial> {
+    trials![
+        create_launch_read_and_drop_on_different_threads,
+        threads_share_a_queue_and_an_input,
+        rayon_workers_can_launch,
+        a_process_ends_cleanly_with_work_pending,
+    ]
+}
+
+fn on_new_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    thread::scope(|scope| scope.spawn(work).join().unwrap())
+}
+
+fn create_launch_read_and_drop_on_different_threads() -> Result<()> {
+    fn shareable<T: Send + Sync + 'static>() {}
+    shareable::<(Queue, Buffer<u32>, Event, Error)>();
+
+    let (queue, mut data) = on_new_thread(|| Queue::new().map(|queue| (queue, Buffer::from([1, 2]))))?;
+    let event = on_new_thread(|| queue.parallel_for(2, increment(&mut data)))?;
+    on_new_thread(|| event.wait())?;
+    assert_eq!(on_new_thread(|| data.to_vec())?, [2, 3]);
+    on_new_thread(|| drop((queue, data, event)));
+    Ok(())
+}
+
+fn threads_share_a_queue_and_an_input() -> Result<()> {
+    let (queue, input, total) = (Queue::new()?, Buffer::from_iter(0..100), Mutex::new(Buffer::zeroed(100)));
+    let work = || {
+        let mut own = Buffer::zeroed(100);
+        for _ in 0..500 {
+            queue.parallel_for(100, add_into(&input, &mut own))?;
+        }
+        assert!(own.to_vec()?.into_iter().eq((0..100).map(|it| it * 500)));
+        Queue::new()?.parallel_for(100, add_into(&own, &mut *total.lock().unwrap())).map(drop)
+    };
+    thread::scope(|scope| [(); 8].map(|()| scope.spawn(work)).into_iter().try_for_each(|it| it.join().unwrap()))?;
+    assert!(total.lock().unwrap().to_vec()?.into_iter().eq((0..100).map(|it| it * 4000)));
+    Ok(())
+}
+
+/// A worker that waits for its own launch takes up other tasks, which launch with the same input.
+fn rayon_workers_can_launch() -> Result<()> {
+    const LEN: usize = 1 << 21;
+    let (queue, input) = (Queue::new()?, Buffer::from(vec![3; LEN]));
+    (0..32).into_par_iter().try_for_each(|_| {
+        let mut sum = Buffer::zeroed(LEN);
+        queue.parallel_for(LEN, add_into(&input, &mut sum))?;
+        assert!(sum.as_slice()? == input.as_slice()?);
+        Ok(())
+    })
+}
+
+fn leave(arguments: &[String]) -> Result<()> {
+    type Handles = Option<(Queue, Buffer<u32>, Event)>;
+    static IN_STATIC: Mutex<Handles> = Mutex::new(None);
+    thread_local!(static IN_THREAD: RefCell<Handles> = const { RefCell::new(None) });
+
+    let busy = || -> Result<Handles> {
+        let (queue, mut data) = (Queue::new()?, Buffer::zeroed(1 << 22));
+        let events: Result<Vec<_>> = (0..50).map(|_| queue.parallel_for(data.len(), increment(&mut data))).collect();
+        Ok(Some((queue, data, events?.remove(49))))
+    };
+    // Registered before anything of Falx's, so destroyed after it.
+    IN_THREAD.set(None);
+    on_new_thread(|| busy().map(|handles| IN_THREAD.set(handles)))?;
+    *IN_STATIC.lock().unwrap() = busy()?;
+    IN_THREAD.set(busy()?);
+    println!("leaving");
+    if arguments[0] == "exit" {
+        process::exit(0);
+    }
+    Ok(())
+}
+
+fn a_process_ends_cleanly_with_work_pending() -> Result<()> {
+    for way in ["return", "exit"] {
+        assert_eq!(scenario("leave").arg(way).succeeds(), "leaving\n");
+    }
+    Ok(())
+}
