@@ -9,7 +9,6 @@ use syn::visit_mut::VisitMut;
 use syn::{Data, DataEnum, DeriveInput, Error, Field, Fields, Ident, Token, Type, parenthesized};
 
 use crate::binder::Binder;
-use crate::kernel::with_static_lifetimes;
 use crate::names::{bare, near};
 use crate::twin::{check_types, quiet};
 
@@ -149,11 +148,12 @@ fn derive_parameter(input: &DeriveInput, fields: &Fields) -> TokenStream {
     let mut binder = Binder::default();
     for (index, field) in fields.iter().enumerate() {
         let name = field.ident.clone().unwrap_or_else(|| format_ident!("field{index}"));
-        binder.push(&name, &with_static_lifetimes(&field.ty));
+        binder.push(&name, &field.ty);
     }
     let parameter = impl_where(input, &quote!(__falx::Parameter), &types, false);
     let (own, field_names, visibility) = (own_type(input), names(fields), &input.vis);
     let (parameters, _, where_clause) = input.generics.split_for_impl();
+    let arguments_type = binder.arguments_type();
     let (inputs, bounds, arguments) = (&binder.inputs, &binder.bounds, binder.arguments());
     quote! {
         #parameter {
@@ -163,7 +163,7 @@ fn derive_parameter(input: &DeriveInput, fields: &Fields) -> TokenStream {
         }
         impl #parameters #own #where_clause {
             /// Binds a buffer to each slice and a value to each other field, as an argument for a kernel.
-            #visibility fn from_buffers(#(#inputs),*) -> ::falx::Bound<Self, impl __falx::Arguments>
+            #visibility fn from_buffers<'falx_buffers>(#(#inputs),*) -> ::falx::Bound<Self, #arguments_type>
             where #(for<'falx> #bounds),*
             {
                 unsafe { __falx::wrap_bound(#arguments) }

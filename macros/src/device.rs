@@ -51,7 +51,7 @@ fn twin<'a>(
         setting: setting.clone(),
         copy_in: (!setting.is_library).then(|| quote!(Self)),
         needs_sized_self: false,
-        checks: TokenStream::new(),
+        default_of: None,
     }
 }
 
@@ -120,20 +120,21 @@ pub fn mark_impl(mut block: ItemImpl, mut setting: Setting) -> TokenStream {
     }
     for method in &methods {
         let mut twin = twin(&method.sig, &method.attrs, &method.vis, &setting);
-        if let (Some(path), Some(twin_trait), false) = (&trait_path, twin_trait, setting.is_library) {
-            twin.copy_in = Some(quote!(<Self as #twin_trait>));
-            twin.checks = hiding::check(&block, path, twin_trait, &method.sig);
+        if let (Some(twin_trait), Some(owner)) = (twin_trait, &mut twin.copy_in) {
+            *owner = quote!(<Self as #twin_trait>);
         }
         twins.push(twin.write(Some(&method.block)));
     }
 
     let original = (!setting.is_model).then(|| block.to_token_stream());
     Mirror.visit_generics_mut(&mut block.generics);
+    let entries: Vec<_> = methods.iter().map(|method| hiding::entry(&method.attrs, &method.sig)).collect();
+    let check = trait_path.as_ref().filter(|_| !setting.is_library).map(|path| hiding::check(&block, path, &entries));
     let ItemImpl { attrs, generics, self_ty, .. } = &block;
     let (parameters, _, where_clause) = generics.split_for_impl();
     let conditions = attrs.iter().filter(|attribute| attribute.path().is_ident("cfg") || setting.is_model);
     let quiet = quiet();
-    match (&mirror, &trait_path) {
+    let impls = match (&mirror, &trait_path) {
         (Some(mirror), _) => {
             quote!(#original #(#conditions)* #quiet impl #parameters #mirror for #self_ty #where_clause { #(#twins)* })
         }
@@ -149,12 +150,15 @@ pub fn mark_impl(mut block: ItemImpl, mut setting: Setting) -> TokenStream {
             block.items.extend(twins.into_iter().map(ImplItem::Verbatim));
             block.into_token_stream()
         }
-    }
+    };
+    quote!(#impls #check)
 }
 
 fn mark_trait(mut definition: ItemTrait, setting: Setting) -> TokenStream {
     let setting = Setting { is_in_trait: setting.is_in_trait || !setting.is_library, ..setting };
-    let mut twins = Vec::new();
+    Mirror.visit_generics_mut(&mut definition.generics);
+    let head = ItemTrait { items: Vec::new(), ..definition.clone() };
+    let (mut twins, mut entries) = (Vec::new(), Vec::new());
     let mut has_constants_of_self = false;
     for item in &mut definition.items {
         match item {
@@ -164,9 +168,10 @@ fn mark_trait(mut definition: ItemTrait, setting: Setting) -> TokenStream {
                     continue;
                 }
                 let twin = twin(&method.sig, &method.attrs, TokenStream::new(), &setting);
-                twins.push(
-                    Twin { copy_in: None, needs_sized_self: !setting.is_model, ..twin }.write(method.default.as_ref()),
-                );
+                let default_of = Some(&head).filter(|_| !setting.is_library);
+                let twin = Twin { copy_in: None, needs_sized_self: !setting.is_model, default_of, ..twin };
+                twins.push(twin.write(method.default.as_ref()));
+                entries.push(hiding::entry(&method.attrs, &method.sig));
             }
             TraitItem::Type(associated) => {
                 associated.bounds.iter_mut().for_each(|bound| Mirror.visit_type_param_bound_mut(bound));
@@ -191,7 +196,7 @@ fn mark_trait(mut definition: ItemTrait, setting: Setting) -> TokenStream {
                 Self: ::core::marker::Sized;
         ));
     }
-    Mirror.visit_generics_mut(&mut definition.generics);
     definition.items.extend(twins.into_iter().map(TraitItem::Verbatim));
-    definition.into_token_stream()
+    let companion = (!setting.is_library).then(|| hiding::companion(&definition, &entries));
+    quote!(#definition #companion)
 }

@@ -2,54 +2,147 @@
 //!
 //! The host would call the inherent one. It has no twin, so the shadow would find the trait's and a device would run
 //! different code. Each check shows rustc whether the method is hidden and whether its twin is, and they must agree.
+//!
+//! An impl does not list the methods that it inherits. So a marked trait comes with a macro of its own name, which every
+//! `use` of the trait carries along, and which hands all of its methods to [`expand`].
 
-use proc_macro2::TokenStream;
-use quote::{ToTokens, quote_spanned};
-use syn::{ItemImpl, Path, Signature, Type};
+use std::hash::{Hash, Hasher};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::parse::{ParseStream, Parser};
+use syn::{Attribute, ImplItemFn, ItemImpl, ItemTrait, Path, PathArguments, Signature, Type, Visibility};
+
+use crate::binder::with_static_lifetimes;
+use crate::mirror::mirror_of;
 use crate::names::{bare, inherent_trait, near, primitive_of, twin_of};
+use crate::twin::quiet;
 
-/// Statements for the body of the twin of `method`, in an impl of `trait_path` whose twins belong to `twin_trait`.
-pub fn check(block: &ItemImpl, trait_path: &Path, twin_trait: &Path, method: &Signature) -> TokenStream {
-    let (name, twin, ty) = (&method.ident, twin_of(&method.ident), &block.self_ty);
-    let span = near(name.span());
-    let is_named =
-        matches!(bare(ty), Type::Path(path) if !block.generics.type_params().any(|it| path.path.is_ident(&it.ident)));
-    let is_library_method = primitive_of(ty).is_some_and(|primitive| inherent_trait(primitive, name).is_some());
-    if !is_named || is_library_method {
-        return TokenStream::new();
+/// A method in the list that [`expand`] reads. Only its name and whether it is generic matter.
+pub fn entry(attributes: &[Attribute], signature: &Signature) -> TokenStream {
+    let conditions = attributes.iter().filter(|it| it.path().is_ident("cfg"));
+    let has_parameters = signature.generics.lifetimes().count() < signature.generics.params.len();
+    let is_generic = has_parameters || signature.inputs.to_token_stream().to_string().contains("impl ");
+    let (name, generics) = (&signature.ident, is_generic.then(|| quote!(<T>)));
+    quote!(#(#conditions)* fn #name #generics() {})
+}
+
+/// The macro that stands beside a trait.
+pub fn companion(definition: &ItemTrait, methods: &[TokenStream]) -> TokenStream {
+    // Exported macros share the crate's root, so the name must differ for each trait.
+    static COUNT: AtomicUsize = AtomicUsize::new(0);
+    let mut hasher = std::hash::DefaultHasher::new();
+    (Span::call_site().unwrap().file(), COUNT.fetch_add(1, Ordering::Relaxed)).hash(&mut hasher);
+    let (unique, name, visibility) =
+        (format_ident!("__falx_methods_{:x}", hasher.finish()), &definition.ident, &definition.vis);
+    let (export, quiet) = (matches!(visibility, Visibility::Public(_)).then(|| quote!(#[macro_export])), quiet());
+    quote! {
+        #[doc(hidden)] #quiet #[allow(non_local_definitions)] #export
+        macro_rules! #unique { ($($head:tt)*) => { ::falx::__private::check_hiding! { $($head)* #(#methods)* } }; }
+        #[doc(hidden)] #quiet #visibility use #unique as #name;
     }
-    if block.generics.params.is_empty() {
-        // In a module with no other trait in scope, a name is either inherent or one of these constants.
-        return quote_spanned! {span=>
-            {
-                #[no_implicit_prelude]
-                mod scope {
-                    use ::falx::__private::hiding::{Absent, Holds, Pair, Unlike, agree};
-                    pub(super) struct Holder;
-                    type Subject = <Holder as Holds>::Type;
-                    trait Fallback { const #name: Absent = Absent; const #twin: Absent = Absent; }
-                    impl<T: ?::core::marker::Sized> Fallback for T {}
-                    fn check() { agree(Pair(Subject::#name, Absent).compare(), Pair(Subject::#twin, Absent).compare()) }
-                }
-                impl ::falx::__private::hiding::Holds for scope::Holder { type Type = #ty; }
+}
+
+/// Checks an impl of a trait. `own_methods` are those that it defines, which are all that is known of a mirrored one.
+pub fn check(block: &ItemImpl, trait_path: &Path, own_methods: &[TokenStream]) -> TokenStream {
+    let head = ItemImpl { attrs: Vec::new(), items: Vec::new(), ..block.clone() };
+    if trait_path.segments.last().and_then(mirror_of).is_some() {
+        return quote!(::falx::__private::check_hiding! { #head #(#own_methods)* });
+    }
+    let companion = without_arguments(trait_path);
+    quote!(#companion! { #head })
+}
+
+fn without_arguments(path: &Path) -> Path {
+    let mut path = path.clone();
+    path.segments.iter_mut().for_each(|segment| segment.arguments = PathArguments::None);
+    path
+}
+
+/// Takes an empty impl and then a list of methods.
+pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
+    let parser = |input: ParseStream<'_>| {
+        let (block, mut methods) = (input.parse::<ItemImpl>()?, Vec::new());
+        while !input.is_empty() {
+            methods.push(input.parse::<ImplItemFn>()?);
+        }
+        Ok((block, methods))
+    };
+    let (block, mut methods) = parser.parse2(input)?;
+    let (Some((trait_path, _)), Type::Path(ty)) = (&block.trait_, bare(&block.self_ty)) else {
+        return Ok(TokenStream::new());
+    };
+    if block.generics.type_params().any(|it| ty.path.is_ident(&it.ident)) {
+        return Ok(TokenStream::new());
+    }
+    // The library has the twins of these, and the shadow prefers them.
+    methods.retain(|it| {
+        primitive_of(&block.self_ty).and_then(|primitive| inherent_trait(primitive, &it.sig.ident)).is_none()
+    });
+    let span = near(ty.path.segments.last().map_or_else(Span::call_site, |it| it.ident.span()));
+    let checks = if block.generics.params.is_empty() {
+        by_scope(span, ty, &methods)
+    } else {
+        by_type(span, &block, trait_path, &methods)
+    };
+    let quiet = quiet();
+    Ok(quote!(#quiet const _: () = { #checks };))
+}
+
+/// In a module with no other trait in scope, a name is either inherent or a fallback constant.
+fn by_scope(span: Span, ty: &syn::TypePath, methods: &[ImplItemFn]) -> TokenStream {
+    let ty = with_static_lifetimes(&Type::Path(ty.clone()));
+    let checks = methods.iter().map(|ImplItemFn { attrs, sig, .. }| {
+        let (name, twin) = (&sig.ident, twin_of(&sig.ident));
+        quote_spanned! {span=>
+            #(#attrs)*
+            fn #name() {
+                struct #name {}
+                trait Fallback { const #name: Absent = Absent; const #twin: Absent = Absent; }
+                impl<T: ?::core::marker::Sized> Fallback for T {}
+                agree::<#name, _>((Pair(Subject::#name, Absent).compare(), Pair(Subject::#twin, Absent).compare()));
             }
-        };
+        }
+    });
+    quote_spanned! {span=>
+        #[no_implicit_prelude]
+        mod __falx_scope {
+            use ::falx::__private::hiding::{Absent, Holds, Pair, Unlike, agree};
+            pub(super) struct Holder;
+            type Subject = <Holder as Holds>::Type;
+            #(#checks)*
+        }
+        impl ::falx::__private::hiding::Holds for __falx_scope::Holder { type Type = #ty; }
     }
-    // Generic items cannot be named from another module, nor can these be named without their arguments.
-    let has_arguments = trait_path.segments.last().is_some_and(|it| !it.arguments.is_none());
-    let takes_opaque_type = method.inputs.to_token_stream().to_string().contains("impl ");
-    if has_arguments
-        || takes_opaque_type
-        || !std::ptr::eq(trait_path, twin_trait)
-        || method.generics.lifetimes().count() < method.generics.params.len()
-    {
+}
+
+/// A generic impl cannot be named from another module. Its methods are compared with the trait's where they can be
+/// named without arguments.
+fn by_type(span: Span, block: &ItemImpl, trait_path: &Path, methods: &[ImplItemFn]) -> TokenStream {
+    if trait_path.segments.last().is_some_and(|it| !it.arguments.is_none() || mirror_of(it).is_some()) {
         return TokenStream::new();
     }
+    let checks = methods.iter().filter(|method| method.sig.generics.params.is_empty()).map(|ImplItemFn { attrs, sig, .. }| {
+        let (name, twin) = (&sig.ident, twin_of(&sig.ident));
+        quote_spanned! {span=>
+            #(#attrs)*
+            {
+                struct #name {}
+                let is_hidden = __FalxPair(Self::#name, <Self as #trait_path>::#name).compare();
+                __falx_agree::<#name, _>((is_hidden, __FalxPair(Self::#twin, <Self as #trait_path>::#twin).compare()));
+            }
+        }
+    });
+    let (ty, (parameters, _, where_clause)) = (&block.self_ty, block.generics.split_for_impl());
     quote_spanned! {span=>
-        {
-            use ::falx::__private::hiding::{Pair, Unlike, agree};
-            agree(Pair(Self::#name, <Self as #trait_path>::#name).compare(), Pair(Self::#twin, <Self as #twin_trait>::#twin).compare());
+        trait __FalxCheck { fn check(); }
+        impl #parameters __FalxCheck for #ty #where_clause {
+            fn check() {
+                use #trait_path as _;
+                use ::falx::__private::hiding::{Pair as __FalxPair, Unlike as _, agree as __falx_agree};
+                #(#checks)*
+            }
         }
     }
 }

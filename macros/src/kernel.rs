@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::parse::{Parse, ParseStream};
 use syn::spanned::Spanned;
-use syn::visit_mut::{self, VisitMut};
+use syn::visit_mut::VisitMut;
 use syn::{Error, ExprClosure, FnArg, Ident, ItemFn, Pat, PatType, ReturnType, Safety, Token, Type, parse_quote};
 
 use crate::binder::{Binder, nested};
@@ -55,11 +55,12 @@ pub fn attribute(options: TokenStream, item: TokenStream) -> syn::Result<TokenSt
             }
             _ => format_ident!("argument{index}"),
         };
-        binder.push(&name, &with_static_lifetimes(&input.ty));
+        binder.push(&name, &input.ty);
     }
     let (item, name, safety) = (&inputs[0].ty, &sig.ident, &sig.safety);
     let mut generics = sig.generics.clone();
     Mirror.visit_generics_mut(&mut generics);
+    generics.params.insert(0, parse_quote!('falx_buffers));
     let bounds = generics.where_clause.iter().flat_map(|clause| &clause.predicates).map(ToTokens::to_token_stream);
     let bounds: Vec<_> = bounds.chain(binder.bounds.clone()).collect();
 
@@ -95,11 +96,11 @@ pub fn attribute(options: TokenStream, item: TokenStream) -> syn::Result<TokenSt
             }
         }
     };
-    let inputs = &binder.inputs;
+    let (inputs, arguments_type) = (&binder.inputs, binder.arguments_type());
     Ok(quote! {
         #(#attrs)*
-        #[allow(clippy::too_many_arguments, clippy::multiple_bound_locations, clippy::trait_duplication_in_bounds)]
-        #vis #safety fn #name #generics(#(#inputs),*) -> ::falx::KernelCall<#item, impl ::falx::__private::Arguments>
+        #[allow(unused_lifetimes, single_use_lifetimes, clippy::extra_unused_lifetimes, clippy::type_complexity, clippy::too_many_arguments, clippy::multiple_bound_locations, clippy::trait_duplication_in_bounds)]
+        #vis #safety fn #name #generics(#(#inputs),*) -> ::falx::KernelCall<#item, #arguments_type>
         where #(#bounds),*
         { #body }
     })
@@ -141,22 +142,6 @@ fn could_be_item(ty: &Type) -> bool {
         Type::Path(_) => crate::names::primitive_of(ty).is_none_or(|it| it == falx_syntax::Primitive::Usize),
         _ => false,
     }
-}
-
-/// A type as a `where` clause may spell it. The lifetimes of a struct of slices mean nothing on the host.
-pub fn with_static_lifetimes(ty: &Type) -> Type {
-    struct MakeStatic;
-    impl VisitMut for MakeStatic {
-        fn visit_generic_argument_mut(&mut self, argument: &mut syn::GenericArgument) {
-            match argument {
-                syn::GenericArgument::Lifetime(lifetime) => *lifetime = parse_quote!('static),
-                _ => visit_mut::visit_generic_argument_mut(self, argument),
-            }
-        }
-    }
-    let mut ty = ty.clone();
-    MakeStatic.visit_type_mut(&mut ty);
-    ty
 }
 
 pub fn lambda(input: TokenStream) -> syn::Result<TokenStream> {

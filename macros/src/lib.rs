@@ -53,6 +53,12 @@ pub fn derive_device_type(item: TokenStream) -> TokenStream {
     expand(item, derive::device_type)
 }
 
+#[doc(hidden)]
+#[proc_macro]
+pub fn check_hiding(input: TokenStream) -> TokenStream {
+    expand(input, hiding::expand)
+}
+
 fn expand(
     input: TokenStream,
     expander: impl FnOnce(proc_macro2::TokenStream) -> syn::Result<proc_macro2::TokenStream>,

@@ -3,7 +3,10 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
-use syn::{Block, Error, FnArg, GenericParam, Generics, Ident, ReceiverKind, ReturnType, Signature, Type, parse_quote};
+use syn::{
+    Block, Error, FnArg, GenericParam, Generics, Ident, ItemTrait, ReceiverKind, ReturnType, Signature, Type,
+    parse_quote,
+};
 
 use crate::body::{Parameter, Setting, Translator};
 use crate::mirror::Mirror;
@@ -28,8 +31,8 @@ pub struct Twin<'a> {
     pub copy_in: Option<TokenStream>,
     /// Whether to keep the twin out of `dyn` types, which could not have it.
     pub needs_sized_self: bool,
-    /// Statements for rustc to check in the twin's scope.
-    pub checks: TokenStream,
+    /// The trait, if this is one of its default methods.
+    pub default_of: Option<&'a ItemTrait>,
 }
 
 impl Twin<'_> {
@@ -40,7 +43,8 @@ impl Twin<'_> {
             Ok(shadow) => (shadow, None),
             Err(error) => (None, Some(error.into_compile_error())),
         };
-        let copy = self.copy(body.filter(|_| shadow.is_some()));
+        let has_copy = self.copy_in.is_some() || self.setting.is_in_trait;
+        let copy = has_copy.then(|| self.copy(body.filter(|_| shadow.is_some() && self.copy_in.is_some())));
         let shadow = shadow.unwrap_or_else(|| quote!(::falx::__private::missing()));
         let mut signature = self.plain_signature(self.name.clone());
         for (index, input) in signature.inputs.iter_mut().enumerate() {
@@ -52,9 +56,9 @@ impl Twin<'_> {
         let result = result_type(self.signature);
         signature.output = parse_quote!(-> ::falx::__private::Twin<#result, impl ::falx::__private::Describe>);
         Mirror.visit_signature_mut(&mut signature);
-        let (quiet, prefix, checks) = (quiet(), &self.prefix, &self.checks);
+        let (quiet, prefix) = (quiet(), &self.prefix);
         quote! {
-            #[doc(hidden)] #[inline] #quiet #prefix #signature { loop {} #checks #shadow }
+            #[doc(hidden)] #[inline] #quiet #prefix #signature { loop {} #shadow }
             #copy
             #error
         }
@@ -82,21 +86,31 @@ impl Twin<'_> {
 
     /// A third copy of the body, whose errors rustc merges with those of the original. Its result is `Send` only if it
     /// has errors, and the twin then turns all its probes off, so that rustc says nothing twice.
-    fn copy(&self, body: Option<&Block>) -> Option<TokenStream> {
-        if self.copy_in.is_none() && !self.setting.is_in_trait {
-            return None;
-        }
+    fn copy(&self, body: Option<&Block>) -> TokenStream {
         let mut signature = self.plain_signature(copy_of(&self.signature.ident));
         // rustc only recovers in the way that this needs when the result captures a lifetime.
         signature.inputs.push(parse_quote!(_: &()));
         signature.output = parse_quote!(-> impl ::core::marker::Sized);
         let result = inferred_result_type(self.signature);
-        let body = body.filter(|_| self.copy_in.is_some()).map(|body| {
+        let body = body.map(|body| {
             let statements = &body.stmts;
             quote!(loop {} let _ = || -> #result { loop {} #(#statements)* };)
         });
         let (quiet, prefix) = (quiet(), &self.prefix);
-        Some(quote!(#[doc(hidden)] #[inline] #quiet #prefix #signature { #body ::core::ptr::null::<u8>() }))
+        quote!(#[doc(hidden)] #[inline] #quiet #prefix #signature { #body ::core::ptr::null::<u8>() })
+    }
+
+    /// An impl may replace a trait's own copy, so rustc does not look into it. This one is in a blanket impl.
+    fn copy_of_default(&self, definition: &ItemTrait, body: &Block) -> (TokenStream, TokenStream) {
+        let (name, (parameters, arguments, where_clause)) = (&definition.ident, definition.generics.split_for_impl());
+        let mut generics = definition.generics.clone();
+        generics.params.push(parse_quote!(__FalxSelf: #name #arguments));
+        let (declaration, copy, blanket) = (self.copy(None), self.copy(Some(body)), generics.split_for_impl().0);
+        let items = quote! {
+            trait __FalxCopy #parameters: #name #arguments #where_clause { #declaration }
+            impl #blanket __FalxCopy #arguments for __FalxSelf #where_clause { #copy }
+        };
+        (items, quote!(<Self as __FalxCopy #arguments>))
     }
 
     fn translate(&self, body: &Block) -> syn::Result<TokenStream> {
@@ -111,7 +125,8 @@ impl Twin<'_> {
         }
         let inputs = &self.signature.inputs;
         let parameters: Vec<_> = inputs.iter().enumerate().map(|(index, input)| Parameter::of(input, index)).collect();
-        let gate = self.copy_in.as_ref().map(|owner| {
+        let (items, owner) = self.default_of.map(|definition| self.copy_of_default(definition, body)).unzip();
+        let gate = owner.as_ref().or(self.copy_in.as_ref()).map(|owner| {
             let (copy, generics) = (copy_of(&self.signature.ident), turbofish(&self.signature.generics));
             let arguments = inputs.iter().enumerate().map(|(index, input)| match input {
                 FnArg::Receiver(receiver) => receiver.self_token.to_token_stream(),
@@ -122,7 +137,8 @@ impl Twin<'_> {
         let tokens = quote!(#inputs #body);
         let translator =
             Translator::new(self.setting.clone(), &self.signature.ident, &self.signature.generics, &tokens);
-        Ok(translator.function(&parameters, body, &inferred_result_type(self.signature), gate)?.shadow)
+        let shadow = translator.function(&parameters, body, &inferred_result_type(self.signature), gate)?.shadow;
+        Ok(quote!(#items #shadow))
     }
 }
 
@@ -163,19 +179,26 @@ impl VisitMut for TypeCheck {
             Type::TraitObject(_) => "a device cannot use `dyn`; use a generic parameter, or an enum and `match`",
             Type::FnPtr(_) => "a device has no function pointers; take `impl Fn(…)` instead",
             Type::Ptr(_) => "a device has no raw pointers; use a slice and an index",
-            Type::Path(path) if path.path.segments.last().is_some_and(is_heap_type) => NO_HEAP,
+            Type::Path(path) if is_heap_type(&path.path) => NO_HEAP,
             _ => return visit_mut::visit_type_mut(self, ty),
         };
         self.0 = Err(Error::new_spanned(ty, reason));
     }
 }
 
-pub const NO_HEAP: &str = "a device has no heap; use an array, or a slice of a `Buffer`";
+pub const NO_HEAP: &str =
+    "a device has no heap; use an array, or a slice of a `Buffer`. If this name is your own, write `self::` before it";
 
-pub fn is_heap_type(segment: &syn::PathSegment) -> bool {
-    ["Vec", "String", "HashMap", "HashSet", "BTreeMap", "BTreeSet", "VecDeque", "Rc"]
-        .iter()
-        .any(|it| segment.ident == it)
+/// Whether a path may lead to one of `std`'s collections. Users have types called `Vec` and `Box` too.
+pub fn may_be_collection(path: &syn::Path) -> bool {
+    let names = ["Box", "Vec", "String", "HashMap", "HashSet", "BTreeMap", "BTreeSet", "VecDeque", "Rc", "Arc"];
+    let is_own = path.segments.len() > 1 && !["std", "alloc"].iter().any(|root| path.segments[0].ident == root);
+    !is_own && path.segments.last().is_some_and(|last| names.iter().any(|name| last.ident == name))
+}
+
+fn is_heap_type(path: &syn::Path) -> bool {
+    may_be_collection(path)
+        && path.segments.last().is_some_and(|last| last.ident == "String" || !last.arguments.is_none())
 }
 
 fn result_type(signature: &Signature) -> Type {

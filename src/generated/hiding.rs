@@ -32,16 +32,18 @@ pub trait Holds {
 }
 
 #[diagnostic::on_unimplemented(
-    message = "an inherent method of this name hides this one on the host, but a device cannot run it",
-    label = "hidden by a method that has no `#[device]`",
+    message = "an inherent `{Method}` hides this trait's on the host, but a device cannot run it",
+    label = "this type has a method of that name with no `#[device]`",
     note = "put `#[device]` on the inherent `impl` too, or rename one of the two"
 )]
-pub trait Agrees<Other> {}
+pub trait Agree<Method> {}
 
-impl Agrees<Yes> for Yes {}
-impl Agrees<No> for No {}
+#[diagnostic::do_not_recommend]
+impl<Method> Agree<Method> for (Yes, Yes) {}
+#[diagnostic::do_not_recommend]
+impl<Method> Agree<Method> for (No, No) {}
 
-pub fn agree<A: Agrees<B>, B>(_: A, _: B) {}
+pub fn agree<Method, Both: Agree<Method>>(_: Both) {}
 
 pub struct Inspect<'a, T>(pub &'a T);
 

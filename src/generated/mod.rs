@@ -12,6 +12,7 @@ pub mod exports {
     pub use falx_compiler::source::{
         Definition, DeviceType, EnumLayout, Layout, Nominal, Parameter, ParameterShape, Plain, Variant, Words,
     };
+    pub use falx_macros::check_hiding;
     pub use falx_runtime::{Arguments, ByValue, Read, Write};
 
     pub use super::binding::*;
@@ -29,7 +30,7 @@ pub mod exports {
     /// The traits whose methods a shadow calls. They have no names here, so that they hide none of the user's.
     pub mod in_scope {
         pub use crate::generated::gate::{AnyReceiver as _, Broken as _, NoMutableForm as _, Sound as _};
-        pub use crate::generated::probe::Printable as _;
+        pub use crate::generated::probe::{HasDeviceCode as _, Printable as _};
         pub use crate::library::in_scope::*;
         pub use crate::mirror::in_scope::*;
     }

@@ -144,9 +144,7 @@ impl<T> Returns for fn() -> T {
 }
 
 /// Stands in for the companion type of a function that has none.
-pub type Unmarked = Function<()>;
-
-pub struct Function<T>(T);
+pub struct Unmarked;
 
 #[diagnostic::on_unimplemented(
     message = "this function cannot run on a device",
@@ -155,9 +153,12 @@ pub struct Function<T>(T);
 )]
 pub trait MarkedDevice {}
 
-impl<T: MarkedDevice> Function<T> {
-    pub fn device_code() {}
+/// Exists so that rustc reports the bound above.
+pub trait HasDeviceCode {
+    fn device_code() {}
 }
+
+impl<T: MarkedDevice> HasDeviceCode for T {}
 
 fn primitive_answer(layout: &Layout) -> Answer {
     match layout.kind {

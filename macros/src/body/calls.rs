@@ -14,7 +14,7 @@ use super::scope::Access;
 use super::{Both, Translator};
 use crate::mirror::mirror_of;
 use crate::names::{Case, case_of, inherent_trait, is_core_function, is_numeric_method, near, primitive_of, twin_of};
-use crate::twin::{NO_HEAP, is_heap_type};
+use crate::twin::{NO_HEAP, may_be_collection};
 
 const NO_RECURSION: &str = "a device cannot recurse; use a loop, with an array as its stack if it needs one";
 
@@ -49,9 +49,6 @@ impl Translator {
             function.path.segments.last().expect("a path has a name").clone();
         owner.segments = owner.segments.into_iter().take(function.path.segments.len() - 1).collect();
         let owner_name = owner.segments.last().map(|it| &it.ident);
-        if owner.segments.last().is_some_and(is_heap_type) {
-            return Err(Error::new_spanned(function, NO_HEAP));
-        }
         let is_self = owner.is_ident("Self");
         let is_recursive = if owner.segments.is_empty() {
             self.setting.is_free && function.qself.is_none()
@@ -123,6 +120,9 @@ impl Translator {
             }));
             return self.construct(span, &record);
         }
+        if allocates(path, call.args.len()) {
+            return Err(Error::new_spanned(path, NO_HEAP));
+        }
         let (twin, (arguments, shadows)) = (self.twin_path(path)?, self.list(&call.args, Self::expr)?);
         let (probe, slot) = self.probes.slot();
         let is_guess = is_core_function(final_name(path))
@@ -138,7 +138,7 @@ impl Translator {
         let shadow = if is_guess && !self.setting.is_model {
             quote!(__falx_gate.function(&#slot, #path, #twin)(#(#shadows),*))
         } else {
-            quote_spanned!(near(span)=> __falx_gate.call(&#slot, (#twin)(#(#shadows),*)))
+            quote_spanned!(near(span)=> __falx_gate.call(&#slot, __falx_gate.pass(#twin)(#(#shadows),*)))
         };
         Ok(self.both(span, ExprKind::Call(probe, arguments), shadow))
     }
@@ -189,6 +189,15 @@ impl Translator {
         let shadow = quote!(__falx_gate.typed(&#slot, #path { #(#members: #shadows,)* #rest_shadow }));
         Ok(self.both(span, ExprKind::Construct { definition, name: last_name(&record.path), fields, rest }, shadow))
     }
+}
+
+/// Whether a call has the form of a collection's constructor.
+fn allocates(function: &ExprPath, arguments: usize) -> bool {
+    let mut owner = function.path.clone();
+    owner.segments = owner.segments.into_iter().take(function.path.segments.len() - 1).collect();
+    let holds_one = owner.segments.last().is_some_and(|it| ["Box", "Rc", "Arc"].iter().any(|name| it.ident == name));
+    let name = final_name(function);
+    may_be_collection(&owner) && (name == "with_capacity" || (name == "new" && arguments == usize::from(holds_one)))
 }
 
 fn final_name(path: &ExprPath) -> &Ident {
