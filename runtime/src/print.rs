@@ -3,7 +3,7 @@
 use falx_backends::abi::LogHeader;
 use falx_compiler::{Program, ir::Site};
 
-use crate::{Buffer, Result};
+use crate::{Buffer, Result, Storage};
 
 const HEADER_WORDS: usize = size_of::<LogHeader>() / 8;
 
@@ -21,8 +21,9 @@ impl Log {
     }
 
     /// Waits for the launch, and prints what it logged, even if it went on to panic.
-    pub fn print(mut self, program: &Program) -> Result<()> {
-        self.0.clear_failure();
+    pub fn print(self, program: &Program) -> Result<()> {
+        // Not `clear_failure`, after which the panic would count as returned to the user.
+        self.0.raw().replace_failure(None);
         let (header, mut records) = self.0.as_slice()?.split_at(HEADER_WORDS);
         let asked = header[std::mem::offset_of!(LogHeader, used) / 8];
         let mut text = String::new();
