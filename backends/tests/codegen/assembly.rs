@@ -1,7 +1,7 @@
 //! What the generated code must look like, where running it would not tell or is not possible here.
 
 use falx_backends::{CpuLevel, Generator, Stage, Target, generate};
-use falx_compiler::ir::{Binary, Compare, FloatMode, Kernel, Op, Scalar, Space, Unary, Value};
+use falx_compiler::ir::{Binary, Compare, Exit, FloatMode, Kernel, Op, Scalar, Space, Unary, Value};
 use object::{Object, ObjectKind, ObjectSection, ObjectSymbol};
 
 use crate::launch::gpus;
@@ -58,6 +58,20 @@ fn a_streaming_kernel_moves_16_bytes_at_a_time_on_gpus() {
 fn a_gpu_widens_only_what_it_knows_to_be_aligned() {
     let items = |shift| generate(&map(shift, |_, value| value), &H100).unwrap().items_per_thread;
     assert_eq!([0, 1, 2, 4].map(items), [4, 1, 1, 4]);
+}
+
+#[test]
+fn a_guard_on_the_item_costs_no_masks_but_one_on_data_keeps_a_gpu_narrow() {
+    let guarded = |by_data: bool| {
+        map(0, |s, x| {
+            let i = s.id(0);
+            let is_out = if by_data { s.test(Compare::FloatLess, x, 0) } else { s.test(Compare::Equal, i, 1000) };
+            s.when(is_out, |_, _| Exit::Return);
+            x
+        })
+    };
+    assert_eq!([false, true].map(|by_data| generate(&guarded(by_data), &H100).unwrap().items_per_thread), [4, 1]);
+    expect(&guarded(false), &AVX512, Stage::Widened, &["stream_lanes"], &["boolx32"]);
 }
 
 #[test]

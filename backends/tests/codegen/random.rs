@@ -95,6 +95,10 @@ pub fn case(seed: u64) -> Case {
         statements_left,
         may_panic,
     };
+    if author.one_in(2) {
+        let condition = author.boundary(&mut s);
+        s.when(condition, |_, _| Exit::Return);
+    }
     while author.statements_left > 0 {
         author.statement(&mut s);
     }
@@ -146,8 +150,13 @@ impl Author {
     }
 
     fn condition(&mut self, s: &mut Sketch) -> Value {
-        let condition = match self.rng.u8(..4) {
+        let condition = match self.rng.u8(..6) {
             0 => return self.value(s, Scalar::Bool),
+            4 => self.boundary(s),
+            5 => {
+                let (a, b) = (self.boundary(s), self.boundary(s));
+                s.binary(Self::pick(&mut self.rng, &[Binary::And, Binary::Or]), a, b)
+            }
             1 => {
                 let tag = self.value(s, Scalar::I32);
                 s.test(Compare::Equal, tag, self.rng.u128(..3))
@@ -159,6 +168,25 @@ impl Author {
         };
         self.visible.push(condition);
         condition
+    }
+
+    /// A comparison of values that are linear in the item, and that may wrap.
+    fn boundary(&mut self, s: &mut Sketch) -> Value {
+        use Compare::{Equal, NotEqual, SignedLess, SignedLessOrEqual, UnsignedLess, UnsignedLessOrEqual};
+        let ty = Self::pick(&mut self.rng, &[Scalar::I8, Scalar::I64, Scalar::I64]);
+        let number = s.resize(self.number, false, ty);
+        let [a, b] = [(); 2].map(|()| {
+            let scaled = s.with(Binary::Mul, number, Self::pick(&mut self.rng, &[0, 0, 1, 1, 5, u128::MAX]));
+            s.with(Binary::Add, scaled, self.rng.i128(-70..130).cast_unsigned())
+        });
+        s.compare(
+            Self::pick(
+                &mut self.rng,
+                &[Equal, NotEqual, SignedLess, SignedLessOrEqual, UnsignedLess, UnsignedLessOrEqual],
+            ),
+            a,
+            b,
+        )
     }
 
     fn observe(&self, s: &mut Sketch, value: Value) {
@@ -196,6 +224,10 @@ impl Author {
             7 | 8 => self.output(s),
             9 => self.input(s),
             10 | 14 => self.array(s),
+            15 if self.may_panic => {
+                let (holds, report) = (self.boundary(s), s.report(&[]));
+                s.assert(holds, report);
+            }
             11 if self.may_panic => {
                 let (small, other) = (self.small(s, 3), self.value(s, Scalar::I64));
                 let word = s.binary(Binary::Add, self.number, small);

@@ -36,6 +36,8 @@ fn heads_and_tails_of_any_length_are_exact() {
 fn a_bad_index_in_any_lane_is_reported_as_its_own() {
     let launches = (0..140).map(|length| ([1, 1, 140], vec![floats(140), floats(length), floats(140)]));
     check_each_cpu(&triad(Scalar::F32), &Vec::from_iter(launches));
+    // After a loop the items cannot start over in the masked copy.
+    check_each_cpu(&all_pairs(), &Vec::from_iter((0..70).map(|length| ([1, 1, 70], vec![floats(70), floats(length)]))));
 }
 
 #[test]

@@ -6,9 +6,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 use super::shapes::{Shape, Shapes, Target};
-use crate::ir::{
-    Binary, Builder, Compare, Exit, Instruction, Kernel, Label, Memory, Op, Report, Scalar, Type, Value, Values,
-};
+use crate::ir::{Binary, Builder, Exit, Instruction, Kernel, Label, Memory, Op, Report, Scalar, Type, Value, Values};
 
 /// What one copy of the body is for.
 #[derive(Clone, Copy)]
@@ -24,6 +22,8 @@ pub(super) struct Gang<'a> {
     pub(super) maskable_size: u32,
     /// The buffers whose stores bypass the caches, and the condition on which they do.
     pub(super) streams: Option<(&'a [Memory], Value)>,
+    /// The exit that leaves the items to another copy, for as long as they can start over.
+    pub(super) retreat: Option<&'a Exit>,
 }
 
 pub(super) struct Widener<'a> {
@@ -38,13 +38,16 @@ pub(super) struct Widener<'a> {
     pub(super) privates: FxHashMap<Memory, Memory>,
     /// The lanes that took a masked exit and wait at its target: their mask, and then what they carry.
     pub(super) waiting: BTreeMap<Target, Values>,
+    /// Whether any branch has needed masks.
+    pub(super) has_diverged: bool,
 }
 
-/// Appends the body of the kernel that `shapes` describes to `out`.
-pub(super) fn append<'a>(out: &'a mut Builder, source: &'a Kernel, shapes: &'a Shapes<'a>, gang: Gang<'a>) {
+/// Appends the body of the kernel that `shapes` describes to `out`, and says whether its lanes may diverge.
+pub(super) fn append<'a>(out: &'a mut Builder, source: &'a Kernel, shapes: &'a Shapes<'a>, gang: Gang<'a>) -> bool {
     let (values, labels, privates, waiting) = Default::default();
-    let mut widener = Widener { out, source, shapes, gang, values, labels, privates, waiting };
+    let mut widener = Widener { out, source, shapes, gang, values, labels, privates, waiting, has_diverged: false };
     widener.run(source.body, 0, gang.mask);
+    widener.has_diverged
 }
 
 impl Widener<'_> {
@@ -148,76 +151,6 @@ impl Widener<'_> {
         *last = self.out.binary(Binary::Add, *last, lane);
         words.extend(report.words.iter().map(|&word| self.lane(word, lane)));
         Report { site: report.site, words }
-    }
-
-    /// Panics if `fails` holds, for the lane that `find_lane` then picks.
-    fn panic_if(&mut self, fails: Value, report: &Report, find_lane: impl FnOnce(&mut Self) -> Value) {
-        let (label, then) = (self.out.new_label(), self.out.new_region());
-        let outer = std::mem::replace(&mut self.out.region, then);
-        let lane = find_lane(self);
-        let report = self.report(report, lane);
-        self.out.exit(Exit::Panic(report));
-        let otherwise = self.out.new_region();
-        self.out.kernel.regions[otherwise].exit = Exit::Break(label, Values::new());
-        self.out.region = outer;
-        self.out.push(Op::If { label, condition: fails, then, otherwise }, Values::new());
-    }
-
-    fn assert(&mut self, condition: Value, report: &Report, mask: Value) {
-        if self.shapes.of(condition) == Shape::UNIFORM {
-            let holds = self.get(condition);
-            let fails = self.out.not(holds);
-            return self.panic_if(fails, report, |this| this.first_lane(mask));
-        }
-        let Some((op, index, stride, limit)) = self.linear_bound(condition) else {
-            let holds = self.vector(condition);
-            return self.assert_lanes(holds, report, mask);
-        };
-        // If the highest lane is below the limit with no wrap on the way, all are.
-        let (first, bound) = (self.get(index), self.get(limit));
-        let (last_lane, span) = (self.gang.lanes - 1, stride.unsigned_abs() * u64::from(self.gang.lanes - 1));
-        let (lowest_lane, span) = (self.out.index(if stride < 0 { last_lane.into() } else { 0 }), self.out.index(span));
-        let (lowest, safe_end) =
-            (self.lane(index, lowest_lane), self.out.binary(Binary::UnsignedSaturatingSub, bound, span));
-        let may_fail = self.out.compare(Compare::UnsignedLessOrEqual, safe_end, lowest);
-        if (op, stride) == (Compare::UnsignedLess, 1) && self.is_full(mask) {
-            return self
-                .panic_if(may_fail, report, |this| this.out.binary(Binary::UnsignedSaturatingSub, bound, first));
-        }
-        let test_each = |this: &mut Self| {
-            let (indices, limits) = (this.vector(index), this.vector(limit));
-            let holds = this.out.compare(op, indices, limits);
-            this.assert_lanes(holds, report, mask);
-            Values::new()
-        };
-        self.fork(may_fail, test_each, |_| Values::new());
-    }
-
-    /// Takes apart a test that a linear index is below a uniform limit.
-    fn linear_bound(&self, condition: Value) -> Option<(Compare, Value, i64, Value)> {
-        let (op, index, limit) = match *self.shapes.definition(condition)? {
-            Op::Compare(Compare::UnsignedLess, index, limit) => (Compare::UnsignedLess, index, limit),
-            // Simplification writes `a <= b` as `!(b < a)`.
-            Op::Binary(Binary::Xor, negated, truth) if self.source.constant(truth) == Some(1) => {
-                let Op::Compare(Compare::UnsignedLess, limit, index) = *self.shapes.definition(negated)? else {
-                    return None;
-                };
-                (Compare::UnsignedLessOrEqual, index, limit)
-            }
-            _ => return None,
-        };
-        match (self.shapes.of(index), self.shapes.of(limit), self.source.type_of(index).scalar) {
-            (Shape::Linear(stride @ -0xffff_ffff..=0xffff_ffff), Shape::UNIFORM, Scalar::I64) => {
-                Some((op, index, stride, limit))
-            }
-            _ => None,
-        }
-    }
-
-    fn assert_lanes(&mut self, holds: Value, report: &Report, mask: Value) {
-        let failing = self.except(mask, holds);
-        let fails = self.out.any(failing);
-        self.panic_if(fails, report, |this| this.first_lane(failing));
     }
 
     /// The lanes of `mask` in which `condition` is false.

@@ -18,6 +18,10 @@ impl Widener<'_> {
     pub(super) fn run(&mut self, region: Region, start: usize, mask: Value) {
         let data = &self.source.regions[region];
         for (index, instruction) in data.instructions.iter().enumerate().skip(start) {
+            // What a loop stores comes before its next round's checks.
+            if matches!(instruction.op, Op::Store { .. } | Op::Loop { .. }) {
+                self.gang.retreat = None;
+            }
             match instruction.op.label() {
                 None => self.operation(instruction, mask),
                 Some(label) if !self.shapes.is_masked(label) => self.copy_construct(label, instruction, mask),
@@ -26,7 +30,8 @@ impl Widener<'_> {
                     return self.fork_control(condition, leave, |this| this.run(region, index + 1, mask));
                 }
                 Some(label) => {
-                    let arrived = self.masked_construct(label, &instruction.op, mask);
+                    let arrived =
+                        self.masked_construct(label, &instruction.op, data.instructions.len() - index - 1, mask);
                     self.bind(&instruction.results, &arrived[1..]);
                     if !self.shapes.is_root(label) {
                         return self.run_if_any(region, index + 1, arrived[0]);
@@ -88,7 +93,7 @@ impl Widener<'_> {
         forms
     }
 
-    fn inside_new_region<T>(&mut self, fill: impl FnOnce(&mut Self) -> T) -> (Region, T) {
+    pub(super) fn inside_new_region<T>(&mut self, fill: impl FnOnce(&mut Self) -> T) -> (Region, T) {
         let region = self.out.new_region();
         let outer = std::mem::replace(&mut self.out.region, region);
         let result = fill(self);
@@ -107,13 +112,15 @@ impl Widener<'_> {
     }
 
     /// Gives the mask of the lanes that reach the construct's end, and then its results.
-    fn masked_construct(&mut self, label: Label, op: &Op, mask: Value) -> Values {
+    fn masked_construct(&mut self, label: Label, op: &Op, rest: usize, mask: Value) -> Values {
         match *op {
             Op::If { condition, then, otherwise, .. } if self.shapes.of(condition) == Shape::UNIFORM => {
                 let condition = self.get(condition);
                 self.fork_control(condition, |this| this.run(then, 0, mask), |this| this.run(otherwise, 0, mask));
             }
+            Op::If { .. } if let Some(arm) = self.insist(op, rest) => self.run(arm, 0, mask),
             Op::If { condition, then, otherwise, .. } => {
+                self.has_diverged = true;
                 let condition = self.vector(condition);
                 let (taking, skipping) = (self.out.binary(Binary::And, mask, condition), self.except(mask, condition));
                 self.run_if_any(then, 0, taking);
@@ -194,7 +201,10 @@ impl Widener<'_> {
     }
 
     fn run_if_any(&mut self, region: Region, start: usize, mask: Value) {
-        if self.needs_no_lane(region, start) {
+        if self.out.kernel.constant(mask) == Some(0) {
+            return;
+        }
+        if self.is_full(mask) || self.needs_no_lane(region, start) {
             return self.run(region, start, mask);
         }
         let any = self.out.any(mask);

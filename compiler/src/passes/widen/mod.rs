@@ -1,11 +1,12 @@
 //! Makes a thread program, in which one instruction stream runs several neighbouring items as the lanes of vectors.
 //!
 //! This is SPMD vectorisation in the manner of ISPC. `shapes` finds what differs between lanes, `plan` picks their
-//! number, `body`, `control`, `access` and `linear` write the kernel's body for that many, and this file puts copies of it in
+//! number, `body` and the other files write the kernel's body for that many, and this file puts copies of it in
 //! the loops and tests that cover the range.
 
 mod access;
 mod body;
+mod checks;
 mod control;
 mod linear;
 mod plan;
@@ -56,7 +57,8 @@ pub fn distribute(kernel: &Kernel, hardware: Hardware, widening: Widening) -> Th
     let source = &with_one_return(kernel.clone());
     let (shapes, one_item) = (&Shapes::new(source), &Shapes::of_one_item(source));
     let planner = Planner { kernel: source, shapes, widening };
-    let mut frame = Frame { out: Builder::like(source), planner, one_item, hardware, item: Vec::new() };
+    let mut frame =
+        Frame { out: Builder::like(source), planner, one_item, hardware, item: Vec::new(), has_diverged: false };
     let (items, register_lanes) = match hardware {
         Hardware::Cpu(simd) => {
             let plan = frame.planner.cpu(simd);
@@ -66,6 +68,10 @@ pub fn distribute(kernel: &Kernel, hardware: Hardware, widening: Widening) -> Th
         Hardware::Gpu => {
             let lanes = frame.planner.gpu_lanes();
             frame.thread(lanes);
+            // A GPU has its own way with divergence, which masks would only add to.
+            if frame.has_diverged {
+                return distribute(kernel, hardware, Widening::Never);
+            }
             (lanes, 1)
         }
     };
@@ -84,6 +90,15 @@ fn with_one_return(mut kernel: Kernel) -> Kernel {
     kernel
 }
 
+/// What a copy of the body is for.
+#[derive(Clone, Copy)]
+enum Role<'a> {
+    /// Full vectors, on the terms of [`Gang`].
+    Full { retreat: &'a Exit, streams: Option<(&'a [Memory], Value)> },
+    /// The rest: this many items, or one.
+    Partial(Option<Value>),
+}
+
 /// Builds the code around the copies of the body.
 struct Frame<'a> {
     out: Builder,
@@ -92,6 +107,7 @@ struct Frame<'a> {
     hardware: Hardware,
     /// The position in each dimension but the last.
     item: Vec<Value>,
+    has_diverged: bool,
 }
 
 impl Frame<'_> {
@@ -108,34 +124,38 @@ impl Frame<'_> {
         self.out.binary(op, a, b)
     }
 
-    /// Unless `a < b`, runs what `leave` appends and takes its exit.
-    fn go_on_if_less(&mut self, a: Value, b: Value, leave: impl FnOnce(&mut Self) -> Exit) {
+    /// Takes `exit` unless `a < b`.
+    fn go_on_if_less(&mut self, a: Value, b: Value, exit: Exit) {
         let condition = self.out.compare(Compare::UnsignedLess, a, b);
         let (label, then, otherwise) = (self.out.new_label(), self.out.new_region(), self.out.new_region());
         self.out.kernel.regions[then].exit = Exit::Break(label, Values::new());
-        let outer = std::mem::replace(&mut self.out.region, otherwise);
-        let exit = leave(self);
-        self.out.exit(exit);
-        self.out.region = outer;
+        self.out.kernel.regions[otherwise].exit = exit;
         self.out.push(Op::If { label, condition, then, otherwise }, Values::new());
     }
 
-    /// Loops while the position is below `end`, and gives the first that is not. `step` gives the next position.
-    fn sweep(&mut self, first: Value, end: Value, step: impl FnOnce(&mut Self, Value) -> Value) -> Value {
+    /// Loops while the position is below `end`, and gives the one that it stops at.
+    ///
+    /// `step` gets a position and the exit that stops there, and gives the next position.
+    fn sweep(&mut self, first: Value, end: Value, step: impl FnOnce(&mut Self, Value, &Exit) -> Value) -> Value {
         let (label, body) = (self.out.new_label(), self.out.new_region());
         let (position, stop) = (self.out.new_value(Scalar::I64), self.out.new_value(Scalar::I64));
         self.out.kernel.regions[body].parameters.push(position);
         let outer = std::mem::replace(&mut self.out.region, body);
-        self.go_on_if_less(position, end, |_| Exit::Break(label, smallvec![position]));
-        let next = step(self, position);
+        let exit = Exit::Break(label, smallvec![position]);
+        self.go_on_if_less(position, end, exit.clone());
+        let next = step(self, position, &exit);
         self.out.exit(Exit::Continue(label, smallvec![next]));
         self.out.region = outer;
         self.out.push(Op::Loop { label, initial: smallvec![first], body }, smallvec![stop]);
         stop
     }
 
-    /// Appends the body for the items from `x` on: `lanes` of them, or `count`. Gives the position after them.
-    fn body(&mut self, x: Value, lanes: u16, count: Option<Value>, streams: Option<(&[Memory], Value)>) -> Value {
+    /// Appends the body for the items from `x` on, and gives the position after them.
+    fn body(&mut self, x: Value, lanes: u16, role: Role) -> Value {
+        let (count, retreat, streams) = match role {
+            Role::Full { retreat, streams } => (None, Some(retreat), streams),
+            Role::Partial(count) => (count, None, None),
+        };
         let mask = match count.filter(|_| lanes > 1) {
             None => self.out.constant(Type { scalar: Scalar::Bool, lanes }, 1),
             Some(count) => {
@@ -152,31 +172,44 @@ impl Frame<'_> {
         };
         let first = &[&self.item[..], &[x]].concat();
         let shapes = if lanes == 1 { self.one_item } else { self.planner.shapes };
-        let gang = Gang { lanes, first, mask, is_aligned, maskable_size, streams };
-        body::append(&mut self.out, self.planner.kernel, shapes, gang);
+        let gang = Gang { lanes, first, mask, is_aligned, maskable_size, streams, retreat };
+        self.has_diverged |= body::append(&mut self.out, self.planner.kernel, shapes, gang);
         let count = count.unwrap_or_else(|| self.out.index(lanes.into()));
         self.out.binary(Binary::Add, x, count)
     }
 
-    /// A GPU's thread runs one vector, or at the end of a row its few items in turn.
+    /// A GPU's thread runs one vector, or else its items in turn.
     fn thread(&mut self, lanes: u16) {
+        let mut end = self.out.index(0);
         for dimension in 0..=self.last_dimension() {
             let items = if dimension == self.last_dimension() { lanes.into() } else { 1 };
-            let [first, thread, end] =
-                [Launch::First, Launch::Thread, Launch::End].map(|fact| self.launch(fact, dimension));
+            let [first, thread] = [Launch::First, Launch::Thread].map(|fact| self.launch(fact, dimension));
             let skipped = self.with(Binary::Mul, thread, items);
             let position = self.out.binary(Binary::Add, first, skipped);
-            let last = self.with(Binary::Add, position, items - 1);
-            self.go_on_if_less(last, end, |this| {
-                if items > 1 {
-                    this.sweep(position, end, |this, x| this.body(x, 1, None, None));
-                }
-                Exit::Return
-            });
+            end = self.launch(Launch::End, dimension);
+            self.go_on_if_less(position, end, Exit::Return);
             self.item.push(position);
         }
         let x = self.item.pop().expect("a range has a dimension");
-        self.body(x, lanes, None, None);
+        if lanes == 1 {
+            self.body(x, 1, Role::Partial(None));
+            return;
+        }
+        let (label, body) = (self.out.new_label(), self.out.new_region());
+        let (outer, retreat) = (std::mem::replace(&mut self.out.region, body), &Exit::Break(label, Values::new()));
+        let last = self.with(Binary::Add, x, (lanes - 1).into());
+        self.go_on_if_less(last, end, retreat.clone());
+        self.body(x, lanes, Role::Full { retreat, streams: None });
+        self.out.exit(Exit::Return);
+        self.out.region = outer;
+        self.out.push(Op::Block { label, body }, Values::new());
+        let end = self.one_step_on(x, lanes, end);
+        self.sweep(x, end, |this, x, _| this.body(x, 1, Role::Partial(None)));
+    }
+
+    fn one_step_on(&mut self, x: Value, lanes: u16, end: Value) -> Value {
+        let next = self.with(Binary::Add, x, lanes.into());
+        self.out.binary(Binary::UnsignedMin, next, end)
     }
 
     fn tile(&mut self, plan: CpuPlan) {
@@ -185,33 +218,35 @@ impl Frame<'_> {
         if dimension == self.last_dimension() {
             return self.row(first, end, plan);
         }
-        self.sweep(first, end, |this, position| {
+        self.sweep(first, end, |this, position, _| {
             this.item.push(position);
             this.tile(plan);
             this.with(Binary::Add, position, 1)
         });
     }
 
-    /// Masked steps up to an aligned position, then full ones, then masked ones to the end. One copy does both ends.
+    /// Masked steps up to an aligned position, then full ones, then masked ones to the end. One copy does both ends,
+    /// and the steps from which the other retreats.
     fn row(&mut self, first: Value, end: Value, plan: CpuPlan) {
         let masked_step = |this: &mut Self, x, end| {
             let left = this.out.binary(Binary::Sub, end, x);
             let count = (plan.masked > 1).then(|| this.with(Binary::UnsignedMin, left, plan.masked.into()));
-            this.body(x, plan.masked, count, None)
+            this.body(x, plan.masked, Role::Partial(count))
         };
         let Some(lanes) = plan.unmasked else {
-            self.sweep(first, end, |this, x| masked_step(this, x, end));
+            self.sweep(first, end, |this, x, _| masked_step(this, x, end));
             return;
         };
         let (outputs, is_large) = (self.write_only_outputs(), self.is_large());
         let aligned = self.first_aligned(first, end, lanes, &outputs);
         let full_end = self.with(Binary::UnsignedSaturatingSub, end, (lanes - 1).into());
-        self.sweep(first, end, |this, x| {
+        self.sweep(first, end, |this, x, _| {
             let in_head = this.out.compare(Compare::UnsignedLess, x, aligned);
-            let (full_end, masked_end) =
-                (this.out.select(in_head, x, full_end), this.out.select(in_head, aligned, end));
-            let x = this.sweep(x, full_end, |this, x| this.body(x, lanes, None, Some((&outputs, is_large))));
-            this.sweep(x, masked_end, |this, x| masked_step(this, x, masked_end))
+            let (full_end, streams) = (this.out.select(in_head, x, full_end), Some((&outputs[..], is_large)));
+            let x = this.sweep(x, full_end, |this, x, retreat| this.body(x, lanes, Role::Full { retreat, streams }));
+            let next = this.one_step_on(x, lanes, end);
+            let masked_end = this.out.select(in_head, aligned, next);
+            this.sweep(x, masked_end, |this, x, _| masked_step(this, x, masked_end))
         });
     }
 

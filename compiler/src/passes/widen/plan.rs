@@ -14,7 +14,7 @@ const MAX_WIDENED_PRIVATE_SIZE: u64 = 128 << 10;
 /// A longer kernel is not bound by a GPU's memory.
 const MAX_GPU_SIZE: usize = 96;
 /// How many rounds a loop is assumed to run.
-const ROUNDS: f64 = 8.0;
+const ROUNDS: f64 = 32.0;
 
 /// A processor's vector unit.
 #[derive(Clone, Copy, Debug)]
@@ -99,12 +99,9 @@ impl Planner<'_> {
                 && matches!(self.kernel.memories[traffic.memory].space, Space::Buffer { .. })
                 && self.trailing_zeros(traffic.offset, lanes, 8) >= (traffic.size * lanes).ilog2()
         };
-        let is_straight = |it: &Instruction| {
-            !matches!(it.op, Op::Loop { .. }) && it.op.label().is_none_or(|label| !self.shapes.is_masked(label))
-        };
         let streams = self.is_possible(MAX_GPU_SIZE)
             && self.kernel.private_size() == 0
-            && self.kernel.instructions().all(is_straight)
+            && self.kernel.instructions().all(|it| !matches!(it.op, Op::Loop { .. }))
             && self.traffic().all(is_wide);
         if streams { lanes as u16 } else { 1 }
     }
@@ -143,13 +140,15 @@ impl Planner<'_> {
         CpuPlan { masked: lanes as u16, unmasked: vectors.checked_ilog2().map(|log| (lanes << log) as u16) }
     }
 
-    /// The size of the elements that should fill a register. Indices are `I64`, but seldom outlive simplification.
+    /// The size of the elements that should fill a register. Other integers are indices, or LLVM narrows them.
     fn element_size(&self) -> u32 {
-        let results = self.kernel.instructions().flat_map(|it| &it.results);
-        let vectors = results.filter(|&&value| self.shapes.of(value).is_vector());
-        let types = vectors.map(|&value| self.kernel.type_of(value).scalar).filter(|&ty| ty != Scalar::Bool);
-        let widest = types.map(Scalar::size).chain(self.traffic().map(|traffic| traffic.size)).max();
-        widest.unwrap_or(4).min(4)
+        let type_of = |value: &Value| self.shapes.of(*value).is_vector().then(|| self.kernel.type_of(*value).scalar);
+        let floats =
+            self.kernel.instructions().flat_map(|it| &it.results).filter_map(type_of).filter(|ty| ty.is_float());
+        let carried =
+            self.kernel.reachable_regions().flat_map(|it| &self.kernel.regions[it].parameters).filter_map(type_of);
+        let moved = self.traffic().map(|it| if it.is_consecutive { it.size } else { 4 });
+        floats.chain(carried).map(Scalar::size).chain(moved).max().unwrap_or(4).min(4)
     }
 
     /// Independent vectors hide the latency of a loop's chain of operations, as long as they fit in registers.
@@ -191,7 +190,7 @@ impl Planner<'_> {
                 _ if traffic.is_consecutive || offset == Shape::Mostly(traffic.size.into()) => 2.0 / lanes,
                 Some(stride) if may_span => 2.0 * f64::from(stride.unsigned_abs()) / lanes,
                 Some(_) => LANE_BY_LANE / 2.0,
-                None => LANE_BY_LANE,
+                None => 2.0 * LANE_BY_LANE,
             };
         }
         let vector = instruction.results.iter().find(|&&result| self.shapes.of(result).is_vector());
