@@ -1,6 +1,6 @@
 //! What simplification makes of the shapes that lowering leaves.
 
-use falx_compiler::ir::{Binary, Compare, Exit, Op, Scalar, Value};
+use falx_compiler::ir::{Binary, Compare, Exit, Op, Scalar, Space, Value};
 use falx_compiler::passes::simplify;
 
 use crate::samples::for_loop;
@@ -53,6 +53,28 @@ fn a_for_loop_becomes_a_counted_loop_with_no_bounds_check() {
           break '0(v4)
         }
         store m1[0_i64], v2
+        return";
+    check(build, expected);
+}
+
+#[test]
+fn a_short_loop_over_a_table_is_unrolled() {
+    let build = |s: &mut Sketch, slice, i| {
+        let table = s.new_memory(Space::Constant([3_u64, 5, 7].map(u64::to_le_bytes).concat()), 8);
+        let count = s.index(3);
+        let results = for_loop(s, count, &[i], |s, index, state| {
+            let offset = s.with(Binary::Mul, index, 8);
+            let entry = s.load(table, offset, Scalar::I64);
+            vec![s.binary(Binary::UnsignedShr, state[0], entry)]
+        });
+        keep(s, slice, results[0]);
+    };
+    let expected = "
+        v0: i64 = global_id 0
+        v1: i64 = unsigned_shr v0, 3_i64
+        v2: i64 = unsigned_shr v1, 5_i64
+        v3: i64 = unsigned_shr v2, 7_i64
+        store m0[0_i64], v3
         return";
     check(build, expected);
 }

@@ -11,12 +11,14 @@ pub(super) struct Copies {
     originals: SecondaryMap<Value, Option<Value>>,
     /// The loops that some exit continues.
     pub(super) repeating: EntitySet<Label>,
+    /// The loops that have no other inside them.
+    pub(super) innermost: EntitySet<Label>,
 }
 
 impl Copies {
     pub(super) fn find(kernel: &Kernel) -> Self {
         let (copies, depths, breaks, continues) = Default::default();
-        let mut search = Search { kernel, copies, depths, breaks, continues };
+        let mut search = Search { kernel, copies, depths, breaks, continues, last_loop: None };
         search.region(kernel.body, 0);
         search.copies
     }
@@ -37,6 +39,7 @@ struct Search<'a> {
     depths: SecondaryMap<Value, u32>,
     breaks: SecondaryMap<Label, Vec<&'a [Value]>>,
     continues: SecondaryMap<Label, Vec<&'a [Value]>>,
+    last_loop: Option<Label>,
 }
 
 impl Search<'_> {
@@ -46,8 +49,12 @@ impl Search<'_> {
         for Instruction { op, results } in &region.instructions {
             results.iter().for_each(|&result| self.depths[result] = depth);
             let Some(label) = op.label() else { continue };
+            let loop_before = self.last_loop;
             op.regions().into_iter().for_each(|inner| self.region(inner, depth + 1));
             if let Op::Loop { initial, body, .. } = op {
+                if self.last_loop.replace(label) == loop_before {
+                    self.copies.innermost.insert(label);
+                }
                 self.parameters(label, &self.kernel.regions[*body].parameters, initial);
             }
             self.results(label, results, depth);

@@ -12,7 +12,7 @@ mod values;
 
 use crate::ir::Kernel;
 
-/// Almost every kernel settles in three.
+/// Most kernels settle in three, and one more for each level of nested loops that is unrolled.
 const MAX_ROUNDS: usize = 8;
 
 /// Gives a kernel that does the same with less.

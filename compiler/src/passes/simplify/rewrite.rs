@@ -12,11 +12,14 @@ use crate::ir::{Builder, Exit, Instruction, Kernel, Label, Op, Region, RegionDat
 
 /// The most instructions that may move in front of an `Assert` to compute its words.
 const MAX_REPORT_SIZE: usize = 6;
+/// The most values that unrolling a loop may make.
+const MAX_UNROLLED_SIZE: usize = 256;
+const MAX_UNROLLED_ROUNDS: usize = 32;
 
 pub(super) fn rewrite(source: &Kernel) -> Kernel {
-    let (values, targets, edges) = Default::default();
+    let (values, targets, edges, continues) = Default::default();
     let (out, copies) = (Folder::new(Builder::like(source)), Copies::find(source));
-    let mut rewriter = Rewriter { source, out, copies, values, targets, edges };
+    let mut rewriter = Rewriter { source, out, copies, values, targets, edges, continues };
     let exit = rewriter.region(source.body);
     rewriter.out.builder.exit(exit);
     rewriter.out.finish()
@@ -45,8 +48,9 @@ pub(super) struct Rewriter<'a> {
     copies: Copies,
     values: SecondaryMap<Value, Option<Value>>,
     targets: SecondaryMap<Label, Option<Target<'a>>>,
-    /// How many exits break to each label of the copy.
+    /// How many exits break to each label of the copy, or more after an attempt was given up.
     edges: SecondaryMap<Label, u32>,
+    continues: SecondaryMap<Label, u32>,
 }
 
 /// The exit that ends the current region, if control cannot go on in it.
@@ -112,7 +116,11 @@ impl<'a> Rewriter<'a> {
                 self.edges[copy] += 1;
                 Exit::Break(copy, values)
             }
-            Exit::Continue(label, values) => Exit::Continue(self.target(label).copy, values),
+            Exit::Continue(label, values) => {
+                let copy = self.target(label).copy;
+                self.continues[copy] += 1;
+                Exit::Continue(copy, values)
+            }
             exit => exit,
         }
     }
@@ -134,6 +142,12 @@ impl<'a> Rewriter<'a> {
             Op::If { .. } => return self.branch(None, place),
             Op::Block { body, .. } => return self.block(place, body),
             Op::Loop { label, body, .. } if !self.copies.repeating.contains(label) => return self.block(place, body),
+            Op::Loop { label, body, .. }
+                if self.copies.innermost.contains(label)
+                    && let Some(diverted) = self.unroll(place, body) =>
+            {
+                return diverted;
+            }
             Op::Loop { ref initial, body, .. } => {
                 let (label, initial) = (self.open(place, &[]), self.get_all(initial));
                 let parameters = self.define_all(&self.source.regions[body].parameters);
@@ -184,6 +198,31 @@ impl<'a> Rewriter<'a> {
                 self.out.builder.push(Op::Block { label, body }, results);
             }
         }
+        None
+    }
+
+    /// Copies a short loop round by round if constants decide each of its exits, and otherwise leaves no trace.
+    ///
+    /// This turns a table's entries into constants, and leaves straight code for if-conversion and widening.
+    fn unroll(&mut self, place: Place<'a>, body: Region) -> Option<Diverted> {
+        let (scope, start, size) = (self.out.scope(), self.here().len(), self.out.builder.kernel.values.len());
+        let mut parameters = self.get_all(&place.construct.op.operands());
+        for _ in 0..=MAX_UNROLLED_ROUNDS {
+            let label = self.open(place, &[]);
+            self.bind(&self.source.regions[body].parameters, &parameters);
+            match (self.region(body), self.edges[label], self.continues[label]) {
+                _ if self.out.builder.kernel.values.len() > size + MAX_UNROLLED_SIZE => break,
+                (Exit::Continue(target, next), 0, 1) if target == label => parameters = next,
+                (Exit::Break(target, values), 1, 0) if target == label => {
+                    self.bind(&place.construct.results, &values);
+                    return Some(None);
+                }
+                (exit, 0, 0) => return Some(Some(exit)),
+                _ => break,
+            }
+        }
+        self.out.leave(scope);
+        self.here().truncate(start);
         None
     }
 
