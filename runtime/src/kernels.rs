@@ -1,5 +1,10 @@
 //! From a kernel's source to its loaded code, through the caches.
 
+use std::{
+    ptr,
+    sync::atomic::{AtomicPtr, Ordering},
+};
+
 use falx_backends::driver::{Backend, Executable};
 use falx_compiler::{
     Program,
@@ -14,6 +19,7 @@ pub struct Kernel {
     pub program: Program,
     pub executable: &'static dyn Executable,
     pub prints: bool,
+    source: usize,
 }
 
 /// The kernels of one device.
@@ -21,20 +27,39 @@ pub struct Kernels {
     backend: &'static dyn Backend,
     /// The launch table.
     by_source: OnceMap<usize, Kernel>,
+    /// Entries of `by_source`, or null, placed by a few bits of their key. Reading one takes no lock.
+    recent: [AtomicPtr<Kernel>; 64],
     /// One instantiation can have several addresses, and different kernels can lower to the same IR.
     by_key: OnceMap<Key, Box<dyn Executable>>,
 }
 
 impl Kernels {
     pub fn new(backend: &'static dyn Backend) -> Self {
-        Self { backend, by_source: OnceMap::new(), by_key: OnceMap::new() }
+        Self {
+            backend,
+            by_source: OnceMap::new(),
+            recent: [const { AtomicPtr::new(ptr::null_mut()) }; _],
+            by_key: OnceMap::new(),
+        }
     }
 
     pub fn get(&self, source: Source) -> Result<&'static Kernel> {
+        // Functions are 16-aligned.
+        let recent = &self.recent[source as usize / 16 % self.recent.len()];
+        // SAFETY: only `'static` references are stored there.
+        match unsafe { recent.load(Ordering::Acquire).as_ref() } {
+            Some(kernel) if kernel.source == source as usize => Ok(kernel),
+            _ => self
+                .look_up(source)
+                .inspect(|&kernel| recent.store(ptr::from_ref(kernel).cast_mut(), Ordering::Release)),
+        }
+    }
+
+    fn look_up(&self, source: Source) -> Result<&'static Kernel> {
         self.by_source.get_or_make(source as usize, || {
             let program = source()?;
             let executable = self.executable(&program.kernel).map_err(|error| error.in_kernel(&program))?;
-            Ok(Kernel { prints: program.kernel.prints(), program, executable })
+            Ok(Kernel { prints: program.kernel.prints(), program, executable, source: source as usize })
         })
     }
 

@@ -45,39 +45,39 @@ fn start(queue: &Queue, kernel: &'static Kernel, range: [usize; 3], arguments: &
     }
     let mut block = Block::new();
     block.header().range = range.map(|extent| extent as u64);
+    let log = kernel.prints.then(Log::new);
     let mut binder = Binder { timeline: queue.device().0.timeline.as_ref(), uses: Uses::new() };
     if let Some(error) = binder.fill(&mut block, arguments)? {
         return Ok(Progress::Over(Some(error.inherit())));
     }
     block.finish(kernel.program.kernel.arguments_size as usize);
-    let log = kernel.prints.then(Log::new);
     if let Some(log) = &log {
         block.header().log = binder.address(log.0.raw(), true)?;
     }
 
     let progress = match binder.timeline {
         Some(timeline) => {
-            // SAFETY: the block holds this kernel's arguments, and `uses` owns all the memory that they name.
-            Progress::Queued(unsafe { timeline.launch(kernel, &mut block, &mut binder.uses, &queue.failures) }?)
+            // SAFETY: the block holds this kernel's arguments, and `uses` has all the memory that they name.
+            Progress::Queued(unsafe { timeline.launch(kernel, &mut block, &binder.uses, &queue.failures) }?)
         }
         // SAFETY: the block holds this kernel's arguments, whose buffers stay borrowed until this returns.
         None => Progress::Over(unsafe { run_on_host(kernel, &mut block) }?),
     };
-    if let Some(log) = log {
+    if let Some(log) = &log {
         log.print(&kernel.program)?;
     }
     Ok(progress)
 }
 
 /// Brings a launch's buffers to its device.
-struct Binder {
+struct Binder<'a> {
     timeline: Option<&'static Timeline>,
-    uses: Uses,
+    uses: Uses<'a>,
 }
 
-impl Binder {
+impl<'a> Binder<'a> {
     /// Appends the arguments, and gives the failure of the first buffer that is known to have one.
-    fn fill(&mut self, block: &mut Block, arguments: &dyn Arguments) -> Result<Option<Error>> {
+    fn fill(&mut self, block: &mut Block, arguments: &'a dyn Arguments) -> Result<Option<Error>> {
         let mut outcome = Ok(None);
         arguments.visit(&mut |argument| match argument {
             Argument::Value { bytes, align } => block.push(bytes, align),
@@ -92,14 +92,13 @@ impl Binder {
         outcome
     }
 
-    fn address(&mut self, buffer: &RawBuffer, writes: bool) -> Result<u64> {
+    fn address(&mut self, buffer: &'a RawBuffer, writes: bool) -> Result<u64> {
         let Some(timeline) = self.timeline else {
             return Ok(buffer.on_host(writes)?.as_ptr().expose_provenance() as u64);
         };
         let replica = buffer.on_device(timeline, writes)?;
-        let address = replica.address();
         self.uses.push((replica, writes));
-        Ok(address)
+        Ok(replica.address())
     }
 }
 

@@ -21,7 +21,7 @@ impl Log {
     }
 
     /// Waits for the launch, and prints what it logged, even if it went on to panic.
-    pub fn print(self, program: &Program) -> Result<()> {
+    pub fn print(&self, program: &Program) -> Result<()> {
         // Not `clear_failure`, after which the panic would count as returned to the user.
         self.0.raw().replace_failure(None);
         let (header, mut records) = self.0.as_slice()?.split_at(HEADER_WORDS);

@@ -1,15 +1,17 @@
 //! The launches in flight on a GPU.
 //!
 //! They run in order on one stream, and each has a serial number. A launch is *retired* once it is known to be over:
-//! its panic record is read, failure passes from its buffers to those that it wrote, and it lets go of them. Retiring
+//! its panic record is read, failure passes from its buffers to those that it wrote, and dropped ones are freed. Retiring
 //! in order makes that the same as if each launch had been waited for. Nothing retires in the background; it happens on
 //! a wait, when the ring is full, and when much memory has been allocated.
+//!
+//! An atomic operation costs about a 300th of the driver's launch, so a launch counts no references to its buffers.
 //!
 //! Locks are taken in this order: a buffer's copies, the ring, then any one failure slot or list.
 
 use std::{
     collections::VecDeque,
-    ptr::NonNull,
+    ptr::{self, NonNull},
     sync::{
         Arc, Mutex, OnceLock,
         atomic::{AtomicU64, AtomicUsize, Ordering},
@@ -34,7 +36,7 @@ const MARK_EVERY: u64 = 256;
 const ALLOCATE_AHEAD: usize = 1 << 30;
 
 /// The buffers of a launch, each with whether it is written.
-pub type Uses = SmallVec<[(Arc<Replica>, bool); 32]>;
+pub type Uses<'a> = SmallVec<[(&'a Replica, bool); 32]>;
 
 pub struct Timeline {
     pub stream: &'static dyn Stream,
@@ -64,8 +66,12 @@ struct Ring {
     submitted: u64,
     /// Oldest first.
     pending: VecDeque<Pending>,
-    /// The buffers of all of `pending`, in the same order.
-    uses: VecDeque<(Arc<Replica>, bool)>,
+    /// The buffers of all of `pending`, in the same order. Each is kept alive by its buffer, or else by `orphans`.
+    uses: VecDeque<(&'static Replica, bool)>,
+    /// The replicas of dropped buffers that pending launches use.
+    orphans: Vec<Arc<Replica>>,
+    /// The queues of all of `pending`, each with the last serial of its run of launches.
+    queues: VecDeque<(Arc<Failures>, u64)>,
     /// Unset outcomes that no event holds, for the next launches.
     spare_outcomes: Vec<Outcome>,
 }
@@ -76,7 +82,6 @@ struct Pending {
     uses: usize,
     /// Whether a marker follows it.
     marked: bool,
-    queue: Arc<Failures>,
     outcome: Outcome,
 }
 
@@ -117,17 +122,17 @@ impl Timeline {
         })
     }
 
-    /// Queues a launch, and takes its `uses`.
+    /// Queues a launch.
     ///
     /// # Safety
     ///
     /// That of [`Executable::launch`](falx_backends::driver::Executable::launch), but for the header's panic fields.
-    /// The kernel is this device's, and `uses` owns the memory that the block names.
+    /// The kernel is this device's, and `uses` has all the memory that the block names.
     pub unsafe fn launch(
         &'static self,
         kernel: &'static Kernel,
         block: &mut Block,
-        uses: &mut Uses,
+        uses: &[(&Replica, bool)],
         queue: &Arc<Failures>,
     ) -> Result<Ticket> {
         let mut ring = lock(&self.ring);
@@ -145,15 +150,18 @@ impl Timeline {
         let launched = unsafe { kernel.executable.launch(block) };
 
         // Even a refused launch is entered, since a part of its range may be running.
-        for (replica, writes) in uses.iter() {
-            replica.note_use(serial, *writes);
+        for &(replica, writes) in uses {
+            replica.note_use(serial, writes);
+            // SAFETY: a replica ends only through `release`, which keeps it until this launch has left `uses`.
+            ring.uses.push_back((unsafe { &*ptr::from_ref(replica) }, writes));
+        }
+        match ring.queues.back_mut() {
+            Some((last, through)) if Arc::ptr_eq(last, queue) => *through = serial,
+            _ => ring.queues.push_back((queue.clone(), serial)),
         }
         let marked = serial.is_multiple_of(MARK_EVERY) && self.stream.mark(self.marker(serial)).is_ok();
         let outcome = ring.spare_outcomes.pop().unwrap_or_default();
-        let pending =
-            Pending { serial, kernel, uses: uses.len(), marked, queue: queue.clone(), outcome: outcome.clone() };
-        ring.pending.push_back(pending);
-        ring.uses.extend(uses.drain(..));
+        ring.pending.push_back(Pending { serial, kernel, uses: uses.len(), marked, outcome: outcome.clone() });
         launched?;
         Ok(Ticket { timeline: self, serial, outcome })
     }
@@ -186,8 +194,9 @@ impl Timeline {
 
     /// `lost` is the driver's error if waiting failed. Nothing is then known of these launches, so all of them fail.
     fn retire(&self, through: u64, lost: Option<Error>) {
-        let ring = &mut *lock(&self.ring);
-        while let Some(mut launch) = ring.pending.pop_front_if(|it| it.serial <= through) {
+        let mut guard = lock(&self.ring);
+        let ring = &mut *guard;
+        while let Some(launch) = ring.pending.pop_front_if(|it| it.serial <= through) {
             let inherited = ring.uses.iter().take(launch.uses).find_map(|(replica, _)| replica.health.failure());
             let failure = inherited.map(Error::inherit).or_else(|| lost.clone()).or_else(|| self.panic_of(&launch));
             for (replica, writes) in ring.uses.drain(..launch.uses) {
@@ -196,12 +205,25 @@ impl Timeline {
                 }
             }
             if let Some(error) = failure {
-                launch.queue.push(error.clone());
+                ring.queues[0].0.push(error.clone());
                 _ = launch.outcome.set(error);
-            } else if Arc::get_mut(&mut launch.outcome).is_some() {
+            } else if Arc::strong_count(&launch.outcome) == 1 {
                 ring.spare_outcomes.push(launch.outcome);
             }
+            ring.queues.pop_front_if(|(_, through)| *through == launch.serial);
             self.retired.store(launch.serial, Ordering::Release);
+        }
+        let unused: Vec<_> = ring.orphans.extract_if(.., |replica| replica.last_use() <= through).collect();
+        // Freeing can wait for the device.
+        drop(guard);
+        drop(unused);
+    }
+
+    /// Frees the replica of a dropped buffer, now or when the last launch that uses it is retired.
+    pub fn release(&self, replica: Arc<Replica>) {
+        let mut ring = lock(&self.ring);
+        if replica.last_use() > self.retired.load(Ordering::Relaxed) {
+            ring.orphans.push(replica);
         }
     }
 

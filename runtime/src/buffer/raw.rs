@@ -7,7 +7,10 @@ use std::{
     alloc::Layout,
     mem::MaybeUninit,
     ptr::{self, NonNull},
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex, MutexGuard,
+        atomic::{AtomicPtr, Ordering},
+    },
 };
 
 use super::{
@@ -21,6 +24,9 @@ pub struct RawBuffer {
     element: Layout,
     health: Arc<Health>,
     copies: Mutex<Copies>,
+    /// The replica that can be read, and the one that can be written, with no change to `copies`; or null. They spare
+    /// a repeated launch the lock.
+    ready: [AtomicPtr<Replica>; 2],
 }
 
 /// A pattern or at least one current copy always gives the contents.
@@ -45,7 +51,14 @@ impl RawBuffer {
     pub(super) fn new(len: usize, element: Layout, contents: Option<HostMemory>) -> Self {
         let (pattern, host_is_current) = (contents.is_none().then_some(Pattern::Zeros), contents.is_some());
         let copies = Copies { pattern, host: contents, host_is_current, replicas: Vec::new() };
-        Self { len, element, health: Arc::default(), copies: Mutex::new(copies) }
+        Self { len, element, health: Arc::default(), copies: Mutex::new(copies), ready: Default::default() }
+    }
+
+    /// Whoever takes the lock may change the copies, so nothing is known to be ready afterwards.
+    fn copies(&self) -> MutexGuard<'_, Copies> {
+        let copies = lock(&self.copies);
+        self.ready.iter().for_each(|ready| ready.store(ptr::null_mut(), Ordering::Relaxed));
+        copies
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -59,13 +72,13 @@ impl RawBuffer {
 
     /// Sets the failure, after the launches in flight have seen or set the old one.
     pub(crate) fn replace_failure(&self, failure: Option<Error>) -> Option<Error> {
-        lock(&self.copies).replicas.iter().for_each(|(replica, _)| replica.wait_for_users());
+        self.copies().replicas.iter().for_each(|(replica, _)| replica.wait_for_users());
         self.health.replace(failure)
     }
 
     /// Makes the host's copy current. It stays where it is for the life of the buffer.
     pub(crate) fn on_host(&self, writes: bool) -> Result<NonNull<u8>> {
-        let mut copies = lock(&self.copies);
+        let mut copies = self.copies();
         let start = self.update_host(&mut copies)?;
         if writes {
             copies.keep_only(None);
@@ -75,7 +88,7 @@ impl RawBuffer {
 
     /// [`Self::on_host`] for the user, who gets the buffer's failure instead if it has one.
     pub(super) fn checked_on_host(&self, writes: bool) -> Result<NonNull<u8>> {
-        lock(&self.copies).replicas.iter().for_each(|(replica, _)| replica.wait_for_writers());
+        self.copies().replicas.iter().for_each(|(replica, _)| replica.wait_for_writers());
         match self.known_failure() {
             Some(error) => Err(error.report()),
             None => self.on_host(writes),
@@ -83,8 +96,20 @@ impl RawBuffer {
     }
 
     /// Makes a GPU's copy current for the next launch on its timeline.
-    pub(crate) fn on_device(&self, timeline: &'static Timeline, writes: bool) -> Result<Arc<Replica>> {
-        let mut copies = lock(&self.copies);
+    #[inline]
+    pub(crate) fn on_device(&self, timeline: &'static Timeline, writes: bool) -> Result<&Replica> {
+        // SAFETY: `ready` and `prepare` point only to this buffer's replicas, which it keeps until it is dropped.
+        unsafe {
+            match self.ready[usize::from(writes)].load(Ordering::Acquire).as_ref() {
+                Some(replica) if ptr::eq(replica.timeline, timeline) => Ok(replica),
+                _ => Ok(&*self.prepare(timeline, writes)?),
+            }
+        }
+    }
+
+    #[cold]
+    fn prepare(&self, timeline: &'static Timeline, writes: bool) -> Result<*const Replica> {
+        let mut copies = self.copies();
         let place = match copies.replicas.iter().position(|(replica, _)| ptr::eq(replica.timeline, timeline)) {
             Some(place) => place,
             None => {
@@ -100,11 +125,13 @@ impl RawBuffer {
         if writes {
             copies.keep_only(Some(place));
         }
+        let replica = Arc::as_ptr(&replica);
+        self.ready[..=usize::from(writes)].iter().for_each(|ready| ready.store(replica.cast_mut(), Ordering::Release));
         Ok(replica)
     }
 
     pub(super) fn fill(&mut self, element: &[MaybeUninit<u8>]) {
-        let mut copies = lock(&self.copies);
+        let mut copies = self.copies();
         copies.keep_only(None);
         (copies.pattern, copies.host_is_current) = (Some(Pattern::Repeat(element.into())), false);
         self.health.replace(None);
@@ -112,7 +139,7 @@ impl RawBuffer {
 
     pub(super) fn overwrite(&mut self, bytes: &[MaybeUninit<u8>]) -> Result<()> {
         assert_eq!(bytes.len(), self.size()?);
-        let mut copies = lock(&self.copies);
+        let mut copies = self.copies();
         let start = self.host_memory(&mut copies)?;
         copies.keep_only(None);
         // SAFETY: the sizes are equal, and `&mut self` shows that nothing borrows the host's copy.
@@ -207,6 +234,12 @@ impl Copies {
                 *is_current = false;
             }
         }
+    }
+}
+
+impl Drop for Copies {
+    fn drop(&mut self) {
+        self.replicas.drain(..).for_each(|(replica, _)| replica.timeline.release(replica));
     }
 }
 

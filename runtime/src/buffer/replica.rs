@@ -9,7 +9,7 @@ use falx_backends::abi::GPU_BUFFER_ALIGN;
 
 use crate::{Error, Result, lock, timeline::Timeline};
 
-/// A buffer's memory on one GPU.
+/// A buffer's memory on one GPU. Its buffer hands it to [`Timeline::release`] instead of dropping it.
 pub struct Replica {
     pub timeline: &'static Timeline,
     pub health: Arc<Health>,
@@ -39,19 +39,23 @@ impl Replica {
         }
     }
 
+    pub fn last_use(&self) -> u64 {
+        self.last_use.load(Relaxed)
+    }
+
     pub fn wait_for_writers(&self) {
         self.timeline.wait_for(self.last_write.load(Relaxed));
     }
 
     pub fn wait_for_users(&self) {
-        self.timeline.wait_for(self.last_use.load(Relaxed));
+        self.timeline.wait_for(self.last_use());
     }
 }
 
 impl Drop for Replica {
     fn drop(&mut self) {
         if let Some(address) = self.address {
-            // SAFETY: it came from this stream, and each launch that used it held this replica until it was over.
+            // SAFETY: it came from this stream, and `Timeline::release` kept it until its last launch was over.
             unsafe { self.timeline.stream.free(address) };
         }
     }
