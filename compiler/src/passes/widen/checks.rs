@@ -62,7 +62,8 @@ impl Widener<'_> {
         self.out.push(Op::If { label, condition, then, otherwise }, Values::new());
     }
 
-    /// If it can, retreats unless all lanes take the main arm of an `If`, and gives that arm. `rest` instructions follow.
+    /// If it can, retreats unless all lanes take the main arm of an `If`, and gives that arm.
+    /// `rest` is the number of instructions after the `If`.
     pub(super) fn insist(&mut self, op: &Op, rest: usize) -> Option<Region> {
         let (retreat, (outcome, arm)) = (self.gang.retreat?, self.source.guarded_arm(op)?);
         let arm = &self.source.regions[arm];
