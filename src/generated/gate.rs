@@ -46,6 +46,7 @@ macro_rules! probes {
 probes! {
     fn pass[T](T) -> T;
     fn typed[T](&Slot<Typed<T>>, T) -> T;
+    fn operand['a, T](&Slot<Typed<T>>, &'a T) -> &'a T;
     fn depth[T](&Slot<Depth<T>>, T) -> T;
     fn primitive[T](&Slot<OfPrimitive<T>>, T) -> T;
     fn left[L, R: ?Sized](&Slot<Operands<L, R>>, L) -> L;

@@ -32,8 +32,9 @@ pub trait Holds {
 }
 
 #[diagnostic::on_unimplemented(
-    message = "an inherent `{Method}` hides this trait's on the host, but a device cannot run it",
+    message = "an inherent method hides this trait's on the host, but a device cannot run it",
     label = "this type has a method of that name with no `#[device]`",
+    note = "the method's name ends this path: `{Method}`",
     note = "put `#[device]` on the inherent `impl` too, or rename one of the two"
 )]
 pub trait Agree<Method> {}

@@ -108,6 +108,9 @@ impl Translator {
             }
             Expr::Reference(syn::ExprReference { mutability, expr, .. }) => {
                 let Both { tree, shadow } = self.access(expr, Access::changing_if(mutability.is_some()))?;
+                // rustc hints at the referent's type, and a probe would demand it before deref coercion has had its turn.
+                let is_call = matches!(*tree.kind, ExprKind::Call(..) | ExprKind::MethodCall(..));
+                let shadow = if is_call { quote!(*&mut (#shadow)) } else { shadow };
                 (ExprKind::Borrow { mutable: mutability.is_some(), place: tree }, quote!(&#mutability (#shadow)))
             }
             Expr::Tuple(tuple) => {
@@ -239,7 +242,7 @@ impl Translator {
             _ => return Ok(self.both(span, ExprKind::Deref(tree), quote!((*(#shadow))))),
         };
         let (probe, slot) = self.probes.checked(span, check);
-        Ok(self.both(span, ExprKind::Unary(op, probe, tree), quote!(#token __falx_gate.typed(&#slot, #shadow))))
+        Ok(self.both(span, ExprKind::Unary(op, probe, tree), quote!(#token *__falx_gate.operand(&#slot, &(#shadow)))))
     }
 
     /// Operators stay operators in the shadow, so that rustc's rules for inferring them are untouched.

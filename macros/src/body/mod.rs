@@ -67,6 +67,7 @@ pub struct Translator {
     name: Ident,
     const_parameters: Vec<Ident>,
     files: Vec<String>,
+    last_position: Position,
     scope: Scope,
     probes: Probes,
     depth: usize,
@@ -81,6 +82,7 @@ impl Translator {
             name: name.clone(),
             const_parameters: generics.const_params().map(|parameter| parameter.ident.clone()).collect(),
             files: Vec::new(),
+            last_position: Position { file: 0, line: 0, column: 0 },
             scope: Scope::new(tokens),
             probes: Probes::default(),
             depth: 0,
@@ -170,7 +172,9 @@ impl Translator {
             #(#bindings)*
             let __falx_value: #result = '__falx_body: { #value };
             let __falx_answers = __falx::group(#answers);
-            __falx::Twin(__falx_value, move || __falx::describe(__falx_answers, #tree, ::core::cfg!(debug_assertions), #mutable_form))
+            __falx::Twin(__falx_value, move || {
+                __falx::describe(__falx_answers, #tree, ::core::cfg!(debug_assertions), #mutable_form)
+            })
         };
         Ok(Translated {
             shadow,
@@ -179,13 +183,15 @@ impl Translator {
     }
 
     fn node(&mut self, span: Span, kind: ExprKind) -> Expr {
-        // The library's positions are never shown.
-        let at = if self.setting.is_library {
-            Position { file: 0, line: 0, column: 0 }
-        } else {
-            self.position(span.unwrap())
-        };
-        Expr { kind: Box::new(kind), at }
+        // Asking rustc for a position is slow, and no message names one in the library or at these nodes.
+        let is_silent = matches!(
+            kind,
+            ExprKind::Literal(_) | ExprKind::Variable(_) | ExprKind::Field(..) | ExprKind::Borrow { .. }
+        );
+        if !self.setting.is_library && (!is_silent || self.files.is_empty()) {
+            self.last_position = self.position(span.unwrap());
+        }
+        Expr { kind: Box::new(kind), at: self.last_position }
     }
 
     fn position(&mut self, span: proc_macro::Span) -> Position {
