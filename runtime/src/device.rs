@@ -25,8 +25,9 @@ impl Device {
         let choice = env::var_os("FALX_DEVICE").unwrap_or_default();
         match choice.to_string_lossy().trim() {
             "" => Self::cuda(0).or_else(|_| Self::cpu()),
-            name => name.parse().map_err(|error: Error| {
-                Error::new(error.kind(), format!("FALX_DEVICE is `{name}`, but {}", error.message()))
+            name => name.parse().map_err(|error: Error| match error.kind() {
+                kind @ ErrorKind::Unavailable => Error::new(kind, format!("FALX_DEVICE is `{name}`, but {error}")),
+                _ => error,
             }),
         }
     }
@@ -55,8 +56,9 @@ impl Device {
         static OPEN: OnceMap<(DeviceKind, usize), OpenDevice> = OnceMap::new();
         let open = || {
             let backend: &dyn Backend = Box::leak(driver::open(kind, index)?);
+            let kernels = Kernels::new(backend)?;
             let timeline = backend.stream().map(Timeline::new).transpose()?;
-            Ok(OpenDevice { backend, kernels: Kernels::new(backend), timeline, index })
+            Ok(OpenDevice { backend, kernels, timeline, index })
         };
         OPEN.get_or_make((kind, index), open).map(Self)
     }

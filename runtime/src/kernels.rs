@@ -1,11 +1,14 @@
 //! From a kernel's source to its loaded code, through the caches.
 
 use std::{
-    ptr,
+    env, ptr,
     sync::atomic::{AtomicPtr, Ordering},
 };
 
-use falx_backends::driver::{Backend, Executable};
+use falx_backends::{
+    Widening,
+    driver::{Backend, Executable},
+};
 use falx_compiler::{
     Program,
     cache::{Disk, Key, OnceMap},
@@ -19,14 +22,19 @@ pub struct Kernel {
     pub program: Program,
     pub executable: &'static dyn Executable,
     pub prints: bool,
-    source: usize,
+    variant: Variant,
 }
+
+/// The address of a kernel's source, and the [`Widening`] that it is compiled with.
+type Variant = (usize, u8);
 
 /// The kernels of one device.
 pub struct Kernels {
     backend: &'static dyn Backend,
+    /// `FALX_WIDEN`, with which small tests reach the code of large launches.
+    forced_widening: Option<Widening>,
     /// The launch table.
-    by_source: OnceMap<usize, Kernel>,
+    by_source: OnceMap<Variant, Kernel>,
     /// Entries of `by_source`, or null, placed by a few bits of their key. Reading one takes no lock.
     recent: [AtomicPtr<Kernel>; 64],
     /// One instantiation can have several addresses, and different kernels can lower to the same IR.
@@ -34,41 +42,48 @@ pub struct Kernels {
 }
 
 impl Kernels {
-    pub fn new(backend: &'static dyn Backend) -> Self {
-        Self {
-            backend,
-            by_source: OnceMap::new(),
-            recent: [const { AtomicPtr::new(ptr::null_mut()) }; _],
-            by_key: OnceMap::new(),
-        }
+    pub fn new(backend: &'static dyn Backend) -> Result<Self> {
+        let forced_widening = match env::var_os("FALX_WIDEN").unwrap_or_default().to_string_lossy().as_ref() {
+            "" => None,
+            "always" => Some(Widening::Always),
+            "never" => Some(Widening::Never),
+            other => {
+                return Err(Error::new(
+                    ErrorKind::Invalid,
+                    format!("FALX_WIDEN is `{other}`, but must be `always` or `never`"),
+                ));
+            }
+        };
+        let recent = [const { AtomicPtr::new(ptr::null_mut()) }; _];
+        Ok(Self { backend, forced_widening, by_source: OnceMap::new(), recent, by_key: OnceMap::new() })
     }
 
-    pub fn get(&self, source: Source) -> Result<&'static Kernel> {
+    /// The kernel for a launch of this many items.
+    pub fn get(&self, source: Source, items: u64) -> Result<&'static Kernel> {
+        let widening = self.forced_widening.unwrap_or_else(|| self.backend.widening(items));
+        let variant = (source as usize, widening as u8);
         // Functions are 16-aligned.
-        let recent = &self.recent[source as usize / 16 % self.recent.len()];
+        let recent = &self.recent[(variant.0 / 16 + usize::from(variant.1)) % self.recent.len()];
         // SAFETY: only `'static` references are stored there.
-        match unsafe { recent.load(Ordering::Acquire).as_ref() } {
-            Some(kernel) if kernel.source == source as usize => Ok(kernel),
-            _ => self
-                .look_up(source)
-                .inspect(|&kernel| recent.store(ptr::from_ref(kernel).cast_mut(), Ordering::Release)),
+        if let Some(kernel) = unsafe { recent.load(Ordering::Acquire).as_ref() }.filter(|it| it.variant == variant) {
+            return Ok(kernel);
         }
-    }
-
-    fn look_up(&self, source: Source) -> Result<&'static Kernel> {
-        self.by_source.get_or_make(source as usize, || {
+        let kernel = self.by_source.get_or_make(variant, || {
             let program = source()?;
-            let executable = self.executable(&program.kernel).map_err(|error| error.in_kernel(&program))?;
-            Ok(Kernel { prints: program.kernel.prints(), program, executable, source: source as usize })
-        })
+            let executable = self.executable(&program.kernel, widening).map_err(|error| error.in_kernel(&program))?;
+            Ok::<_, Error>(Kernel { prints: program.kernel.prints(), program, executable, variant })
+        })?;
+        recent.store(ptr::from_ref(kernel).cast_mut(), Ordering::Release);
+        Ok(kernel)
     }
 
-    fn executable(&self, kernel: &ir::Kernel) -> Result<&'static dyn Executable> {
-        let key = Key::new(kernel, &self.backend.generator()).map_err(|error| Error::new(ErrorKind::Compile, error))?;
-        Ok(&**self.by_key.get_or_make(key, || self.load_or_compile(key, kernel))?)
+    fn executable(&self, kernel: &ir::Kernel, widening: Widening) -> Result<&'static dyn Executable> {
+        let key = Key::new(kernel, &self.backend.generator(widening))
+            .map_err(|error| Error::new(ErrorKind::Compile, error))?;
+        Ok(&**self.by_key.get_or_make(key, || self.load_or_compile(key, kernel, widening))?)
     }
 
-    fn load_or_compile(&self, key: Key, kernel: &ir::Kernel) -> Result<Box<dyn Executable>> {
+    fn load_or_compile(&self, key: Key, kernel: &ir::Kernel, widening: Widening) -> Result<Box<dyn Executable>> {
         let disk = Disk::global();
         if let Some(image) = disk.and_then(|disk| disk.load(key))
             // SAFETY: the checksum shows that this user stored these bytes under this key, which names this back end.
@@ -76,7 +91,7 @@ impl Kernels {
         {
             return Ok(executable);
         }
-        let image = self.backend.compile(kernel)?;
+        let image = self.backend.compile(kernel, widening)?;
         // SAFETY: this back end has just made it.
         let executable = unsafe { self.backend.load(&image) }?;
         if let Some(disk) = disk {

@@ -19,9 +19,10 @@ use crate::{
 };
 
 pub fn submit(queue: &Queue, Extents(range): Extents, source: Source, arguments: &dyn Arguments) -> Result<Event> {
-    let kernel = queue.device().0.kernels.get(source);
-    let progress =
-        kernel.and_then(|kernel| start(queue, kernel, range, arguments).map_err(|it| it.in_kernel(&kernel.program)));
+    let items = range.iter().fold(1, |items: u64, &extent| items.saturating_mul(extent as u64));
+    let kernel = queue.device().0.kernels.get(source, items);
+    let progress = kernel
+        .and_then(|kernel| start(queue, kernel, range, items, arguments).map_err(|it| it.in_kernel(&kernel.program)));
     if let Err(error) | Ok(Progress::Over(Some(error))) = &progress {
         arguments.visit(&mut |argument| {
             if let Argument::Buffer { buffer, writes: true } = argument {
@@ -35,11 +36,17 @@ pub fn submit(queue: &Queue, Extents(range): Extents, source: Source, arguments:
     progress.map(Event)
 }
 
-fn start(queue: &Queue, kernel: &'static Kernel, range: [usize; 3], arguments: &dyn Arguments) -> Result<Progress> {
-    if range.contains(&0) {
+fn start(
+    queue: &Queue,
+    kernel: &'static Kernel,
+    range: [usize; 3],
+    items: u64,
+    arguments: &dyn Arguments,
+) -> Result<Progress> {
+    if items == 0 {
         return Ok(Progress::Over(None));
     }
-    if range.iter().try_fold(1_isize, |items, &extent| items.checked_mul(extent.try_into().ok()?)).is_none() {
+    if items > isize::MAX as u64 {
         let range = &range[3 - usize::from(kernel.program.kernel.dimensions)..];
         return Err(Error::new(ErrorKind::Invalid, format!("the range {range:?} has more than {} items", isize::MAX)));
     }

@@ -29,6 +29,7 @@ pub fn trials() -> Vec<Trial> {
         an_unusable_folder_costs_one_warning,
         the_folder_follows_the_environment,
         the_size_cap_evicts,
+        another_choice_of_widening_misses,
     ];
     most.into_iter().chain(trials![if opens_llvm && !baseline_cpu => other_cpu_features_miss]).collect()
 }
@@ -130,6 +131,14 @@ fn other_cpu_features_miss() -> Result<()> {
     let cache = tempdir().unwrap();
     assert_misses_once(process(cache.path(), "plain").env("FALX_DEVICE", "cpu"));
     assert_misses_once(process(cache.path(), "plain").env("FALX_DEVICE", "cpu").env("FALX_CPU", "x86-64"));
+    Ok(())
+}
+
+fn another_choice_of_widening_misses() -> Result<()> {
+    let cache = tempdir().unwrap();
+    for choice in ["always", "never"] {
+        assert_misses_once(process(cache.path(), "plain").env("FALX_WIDEN", choice));
+    }
     Ok(())
 }
 

@@ -8,7 +8,12 @@ use crate::support::{Outcome, Scenario, cuda_runs, scenario, trials};
 pub const SCENARIOS: &[Scenario] = &[("device", |_| Queue::new().map(|queue| println!("{}", queue.device())))];
 
 pub fn trials() -> Vec<Trial> {
-    let anywhere = trials![case_and_spaces_do_not_matter, a_device_that_cannot_run_is_an_error, no_gpu_means_the_cpu];
+    let anywhere = trials![
+        case_and_spaces_do_not_matter,
+        a_device_that_cannot_run_is_an_error,
+        no_gpu_means_the_cpu,
+        a_bad_choice_of_widening_is_an_error
+    ];
     anywhere.into_iter().chain(trials![if cuda_runs() => a_gpu_is_preferred]).collect()
 }
 
@@ -37,6 +42,11 @@ fn a_device_that_cannot_run_is_an_error() -> Result<()> {
             .env("FALX_DEVICE", name)
             .fails_with(&[&format!("Unavailable: FALX_DEVICE is `{name}`"), reason]);
     }
+    Ok(())
+}
+
+fn a_bad_choice_of_widening_is_an_error() -> Result<()> {
+    scenario("device").env("FALX_WIDEN", "yes").fails_with(&["Invalid: FALX_WIDEN is `yes`", "`always` or `never`"]);
     Ok(())
 }
 

@@ -157,8 +157,10 @@ fn each_failing_call_is_an_error_or_harmless() -> Result<()> {
     assert!(calls.lines().count() > 40, "{calls}");
     for (number, call) in calls.lines().map(|line| line.split(' ').next().unwrap()).enumerate() {
         let log = mock.scenario("recover").env("MOCK_FAIL", number.to_string()).succeeds();
-        // A failed allocation is tried again, and a failed clean-up is not the user's concern.
-        let may_pass = ["cuMemAlloc", "cuMemFree", "cuLinkDestroy", "cuCtxGetCurrent"].contains(&call);
+        // A failed allocation or early load of the compiler is tried again, and a failed clean-up is no concern.
+        let may_pass =
+            ["cuMemAlloc", "cuMemFree", "cuLinkCreate", "cuLinkDestroy", "cuCtxGetCurrent", "cuCtxSetCurrent"]
+                .contains(&call);
         assert!(log.contains(call) || may_pass && log.is_empty(), "call {number}, {call}: {log}");
     }
     Ok(())

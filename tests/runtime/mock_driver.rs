@@ -97,7 +97,7 @@ functions! { driver:
     cuDeviceGetCount(out: *mut i32) { *out = 2 }
     cuDeviceGet(out: *mut i32, index: i32) { *out = index }
     cuDeviceGetName(out: *mut u8, _: i32, _: i32) { out.copy_from(b"Mock GPU\0".as_ptr(), 9) }
-    cuDeviceGetAttribute(out: *mut i32, attribute: u32, _: i32) { *out = if attribute == 75 { 9 } else { 0 } }
+    cuDeviceGetAttribute(out: *mut i32, attribute: u32, _: i32) { *out = match attribute { 75 => 9, 16 | 39 => 32, _ => 0 } }
     cuDevicePrimaryCtxRetain(out: *mut usize, device: i32) { *out = device as usize + 1 }
     cuCtxGetCurrent(out: *mut usize) { *out = CONTEXTS.get()[0] }
     cuCtxSetCurrent(context: usize) { CONTEXTS.set([context, 0]) }

@@ -5,7 +5,7 @@ use std::slice;
 use falx_compiler::ir;
 
 use super::{Backend, Block, DeviceKind, DriverError, Executable, Result, Stream, image};
-use crate::{Target, cpu::Loaded};
+use crate::{Generator, Target, Widening, cpu::Loaded};
 
 pub struct Cpu {
     name: String,
@@ -53,8 +53,12 @@ impl Backend for Cpu {
         None
     }
 
-    fn compile(&self, kernel: &ir::Kernel) -> Result<Vec<u8>> {
-        Ok(image::pack(crate::generate(kernel, &self.target)?))
+    fn widening(&self, _: u64) -> Widening {
+        Widening::WherePays
+    }
+
+    fn compile(&self, kernel: &ir::Kernel, widening: Widening) -> Result<Vec<u8>> {
+        Ok(image::pack(Generator { widening, ..Generator::new(&self.target) }.code(kernel)?))
     }
 
     unsafe fn load(&self, image: &[u8]) -> Result<Box<dyn Executable>> {

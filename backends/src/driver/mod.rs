@@ -14,7 +14,7 @@ use std::{fmt, mem::MaybeUninit, ptr::NonNull};
 pub use block::Block;
 use falx_compiler::ir;
 
-use crate::{GenerateError, Target};
+use crate::{GenerateError, Target, Widening};
 
 /// Which back end runs a device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -92,8 +92,11 @@ pub trait Backend: Send + Sync {
     /// The driver's version, if the driver has a part in [`compile`](Self::compile).
     fn compiling_driver(&self) -> Option<&str>;
 
+    /// How to compile for a launch of this many items.
+    fn widening(&self, items: u64) -> Widening;
+
     /// Turns a kernel into an image, which is worth caching: loading it compiles nothing and needs no LLVM.
-    fn compile(&self, kernel: &ir::Kernel) -> Result<Vec<u8>>;
+    fn compile(&self, kernel: &ir::Kernel, widening: Widening) -> Result<Vec<u8>>;
 
     /// Makes an image ready to launch.
     ///
@@ -107,8 +110,8 @@ pub trait Backend: Send + Sync {
     fn stream(&self) -> Option<&dyn Stream>;
 
     /// Names all that an image depends on besides the kernel and LLVM.
-    fn generator(&self) -> String {
-        format!("{} {} {:?}", env!("FALX_SOURCE_HASH"), self.target(), self.compiling_driver())
+    fn generator(&self, widening: Widening) -> String {
+        format!("{} {} {widening:?} {:?}", env!("FALX_SOURCE_HASH"), self.target(), self.compiling_driver())
     }
 }
 

@@ -20,6 +20,16 @@ use crate::{
 /// The same on every GPU that CUDA 12 supports.
 const LIMITS: Limits = Limits { group: [64, 1024, 1024], groups: [65_535, 65_535, i32::MAX as u32] };
 
+/// Has the driver load its compiler, as it does for its first linker. A failure will show again in [`assemble`].
+pub fn load_compiler(stream: &CudaStream) {
+    let mut linker = ptr::null_mut();
+    // SAFETY: there are no options, and the linker is destroyed once.
+    _ = stream.context.enter(|| unsafe {
+        call!(cuLinkCreate_v2(0, ptr::null_mut(), ptr::null_mut(), &mut linker))?;
+        call!(cuLinkDestroy(linker))
+    });
+}
+
 /// Has the driver compile PTX for the current context. Its linker is the only way to get the machine code back.
 pub fn assemble(mut ptx: Vec<u8>) -> Result<Vec<u8>> {
     if ptx.last() != Some(&0) {

@@ -4,21 +4,24 @@ mod api;
 mod kernel;
 mod stream;
 
-use std::{ffi::CStr, fs, ptr};
+use std::{ffi::CStr, fs, ptr, sync::Once, thread};
 
 use api::{Context, call};
-use cudarc::driver::sys::{CUdevice_attribute, CUstream_flags};
+use cudarc::driver::sys::{CUdevice_attribute as Attribute, CUstream_flags};
 use falx_compiler::ir;
 use stream::CudaStream;
 
 use super::{Backend, DeviceKind, DriverError, Executable, Result, Stream};
-use crate::Target;
+use crate::{Generator, Target, Widening};
 
 pub struct Cuda {
     name: String,
     target: Target,
     driver: String,
+    /// How many threads the GPU runs at once.
+    resident_threads: u64,
     stream: CudaStream,
+    compiler_loaded: Once,
 }
 
 impl Cuda {
@@ -29,31 +32,36 @@ impl Cuda {
     }
 
     fn attach(index: usize, version: i32) -> Result<Self> {
-        let (mut count, mut device, mut major, mut minor) = (0, 0, 0, 0);
+        let (mut count, mut device) = (0, 0);
         let (mut name, mut context, mut stream) = ([0_u8; 256], ptr::null_mut(), ptr::null_mut());
         // SAFETY: the driver has started, and each call writes only the variables that it is given.
         unsafe {
-            use CUdevice_attribute::{
-                CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR as MAJOR,
-                CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR as MINOR,
-            };
             call!(cuDeviceGetCount(&mut count))?;
             if index >= count as usize {
                 return Err(DriverError::Unavailable(format!("the driver has {count}, numbered from 0")));
             }
             call!(cuDeviceGet(&mut device, index as i32))?;
             call!(cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32 - 1, device))?;
-            call!(cuDeviceGetAttribute(&mut major, MAJOR, device))?;
-            call!(cuDeviceGetAttribute(&mut minor, MINOR, device))?;
             call!(cuDevicePrimaryCtxRetain(&mut context, device))?;
             call!(in Context(context), cuStreamCreate(&mut stream, CUstream_flags::CU_STREAM_NON_BLOCKING as u32))?;
         }
+        let ask = |attribute| {
+            let mut value = 0;
+            // SAFETY: it writes one integer.
+            unsafe { call!(cuDeviceGetAttribute(&mut value, attribute, device)) }.map(|()| value as u32)
+        };
+        let major = ask(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+        let minor = ask(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+        let processors = ask(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+        let threads_each = ask(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
         // Releases for one CUDA version differ in their compiler, and only the kernel module tells them apart.
         let release = fs::read_to_string("/proc/driver/nvidia/version").unwrap_or_default();
         Ok(Self {
             name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned(),
-            target: Target::Cuda { compute_capability: (major as u32, minor as u32) },
+            target: Target::Cuda { compute_capability: (major, minor) },
+            resident_threads: u64::from(processors * threads_each),
             driver: format!("{version} {}", release.lines().next().unwrap_or_default()),
+            compiler_loaded: Once::new(),
             stream: CudaStream { context: Context(context), handle: stream },
         })
     }
@@ -76,8 +84,21 @@ impl Backend for Cuda {
         Some(&self.driver)
     }
 
-    fn compile(&self, kernel: &ir::Kernel) -> Result<Vec<u8>> {
-        let mut code = crate::generate(kernel, &self.target)?;
+    /// Until each thread that the GPU can hold has an item, several items in a thread only leave more of it idle. Code
+    /// without them also compiles in about half the time.
+    fn widening(&self, items: u64) -> Widening {
+        if items <= self.resident_threads { Widening::Never } else { Widening::WherePays }
+    }
+
+    fn compile(&self, kernel: &ir::Kernel, widening: Widening) -> Result<Vec<u8>> {
+        let generate = || Generator { widening, ..Generator::new(&self.target) }.code(kernel);
+        let mut code = thread::scope(|scope| {
+            self.compiler_loaded.call_once(|| {
+                // The driver's compiler is a large library, which can load while LLVM does.
+                _ = thread::Builder::new().spawn_scoped(scope, || kernel::load_compiler(&self.stream));
+            });
+            generate()
+        })?;
         code.bytes = self.stream.context.enter(|| kernel::assemble(code.bytes))?;
         Ok(super::image::pack(code))
     }

@@ -33,21 +33,26 @@ extern "C" __global__ void scale_and_add(const float* a, float* c, size_t n) {
 "#;
 
 pub fn compare(queue: &Queue) -> Result<()> {
-    let (mut new, mut cached, mut nvrtc) = (Vec::new(), Vec::new(), Vec::new());
+    let [mut new, mut cached, mut widened, mut nvrtc] = [const { Vec::new() }; 4];
     for _ in 0..PROCESSES {
         let cache = tempfile::tempdir()?;
-        let (miss, hit) = (child(FALX_CHILD, cache.path())?, child(FALX_CHILD, cache.path())?);
+        let (miss, hit) = (child(FALX_CHILD, cache.path(), "")?, child(FALX_CHILD, cache.path(), "")?);
         ensure!(miss.contains(OPENED) && !hit.contains(OPENED), "only the first run should open LLVM");
         new.push(miss);
         cached.push(hit);
         if queue.device().kind() == DeviceKind::Cuda {
-            nvrtc.push(child(NVRTC_CHILD, cache.path())?);
+            widened.push(child(FALX_CHILD, cache.path(), "always")?);
+            nvrtc.push(child(NVRTC_CHILD, cache.path(), "")?);
         }
     }
     println!("a kernel's first launch and wait, in ms; median over {PROCESSES} processes");
     println!("  {:<28}{:>14}{:>14}", "", "first kernel", "later kernels");
-    for (name, outputs) in [("Falx, new", new), ("Falx, from disk, no LLVM", cached), ("NVRTC, compiling only", nvrtc)]
-    {
+    for (name, outputs) in [
+        ("Falx, new", new),
+        ("Falx, new, large-range code", widened),
+        ("Falx, from disk, no LLVM", cached),
+        ("NVRTC, compiling only", nvrtc),
+    ] {
         let times: Vec<Vec<f64>> =
             outputs.iter().map(|it| it.lines().filter_map(|line| line.parse().ok()).collect()).collect();
         if !times.is_empty() {
@@ -59,8 +64,9 @@ pub fn compare(queue: &Queue) -> Result<()> {
     Ok(())
 }
 
-fn child(role: &str, cache: &Path) -> Result<String> {
+fn child(role: &str, cache: &Path, widen: &str) -> Result<String> {
     let mut command = Command::new(env::current_exe()?);
+    command.env("FALX_WIDEN", widen);
     // The driver and NVRTC have a disk cache too, which would hide their part.
     let output = command.arg(role).env("FALX_CACHE_DIR", cache).env("CUDA_CACHE_DISABLE", "1").output()?;
     ensure!(output.status.success(), "{role}: {}", String::from_utf8_lossy(&output.stderr));
