@@ -29,6 +29,8 @@ pub fn attribute(options: TokenStream, item: TokenStream) -> syn::Result<TokenSt
             let twins = derived_traits::twins(&syn::parse2(item.clone())?).unwrap_or_else(Error::into_compile_error);
             Ok(quote!(#item #twins))
         }
+        // The host evaluates constants, so these need nothing.
+        Item::Const(_) | Item::Static(_) | Item::Type(_) => Ok(item),
         _ => {
             let message = "`#[device]` goes on a function, an `impl`, a trait, a struct or an enum";
             let error = Error::new(proc_macro2::Span::call_site(), message).into_compile_error();
@@ -81,8 +83,9 @@ fn mentions_self(tokens: TokenStream) -> bool {
     })
 }
 
-/// Removes `#[host]`, and says whether it was there.
+/// Removes a method's `#[host]`, and says whether it was there. Its own `#[device]` would only repeat that around it.
 fn take_host(attributes: &mut Vec<Attribute>) -> bool {
+    attributes.retain(|attribute| attribute.path().segments.last().is_none_or(|last| last.ident != "device"));
     attributes.extract_if(.., |attribute| attribute.path().is_ident("host")).count() > 0
 }
 

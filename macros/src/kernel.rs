@@ -47,13 +47,16 @@ pub fn attribute(options: TokenStream, item: TokenStream) -> syn::Result<TokenSt
     let ItemFn { attrs, vis, sig, block, .. } = &function;
     let inputs = check_kernel(sig)?;
 
-    let mut binder = Binder::default();
+    let (mut binder, mut names) = (Binder::default(), std::collections::HashSet::new());
     for (index, input) in inputs.iter().enumerate().skip(1) {
+        // The names are for the documentation. A macro may have made two alike, and lints are for the original.
         let name = match &*input.pat {
-            Pat::Ident(binding) => {
-                Ident::new(&binding.ident.to_string().replace("r#", "_"), proc_macro2::Span::call_site())
+            Pat::Ident(binding) if names.insert(binding.ident.to_string()) => {
+                let mut name = binding.ident.clone();
+                name.set_span(proc_macro2::Span::call_site());
+                name
             }
-            _ => format_ident!("argument{index}"),
+            _ => format_ident!("falx_argument{index}"),
         };
         binder.push(&name, &input.ty);
     }

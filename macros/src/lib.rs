@@ -10,6 +10,7 @@ mod body;
 mod derive;
 mod derived_traits;
 mod device;
+mod grouping;
 mod hiding;
 mod kernel;
 mod limits;
@@ -64,5 +65,8 @@ fn expand(
     expander: impl FnOnce(proc_macro2::TokenStream) -> syn::Result<proc_macro2::TokenStream>,
 ) -> TokenStream {
     let input = proc_macro2::TokenStream::from(input);
-    limits::check(&input).and_then(|()| expander(input)).unwrap_or_else(syn::Error::into_compile_error).into()
+    limits::check(&input)
+        .and_then(|()| expander(grouping::make_visible(input)))
+        .unwrap_or_else(syn::Error::into_compile_error)
+        .into()
 }

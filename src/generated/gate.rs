@@ -54,7 +54,8 @@ probes! {
     fn left_place['a, L: ?Sized, R: ?Sized](&Slot<Operands<L, R>>, &'a L) -> &'a mut L;
     fn right_place['a, L: ?Sized, R: ?Sized](&Slot<Operands<L, R>>, &'a R) -> &'a R;
     fn repeat[T, const N: usize](&Slot<Length<N>>, T, [(); N]) -> [T; N];
-    fn call[R, D](&Slot<Call<D>>, Twin<R, D>) -> R;
+    // The shadow takes the field, so that the type expected of a call is not demanded of the twin before any coercion.
+    fn call[R, D](&Slot<Call<D>>, Twin<R, D>) -> (R,);
     fn constant[T, F: Fn(&mut Out<T>)](&Slot<Evaluated<T, F>>, F) -> T;
     fn format[A: FormatArguments, F: Fn(A::Values) -> String](&Slot<Formatted<A, F>>, A, F) -> ();
     fn function[F, A, D](&Slot<GuessedCall<F, D>>, F, impl TwinOf<F, A, D>) -> F;

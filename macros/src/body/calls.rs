@@ -19,7 +19,8 @@ use crate::twin::{NO_HEAP, may_be_collection};
 const NO_RECURSION: &str = "a device cannot recurse; use a loop, with an array as its stack if it needs one";
 
 /// Methods of slices that write. A lambda must know from syntax alone which buffers it writes.
-const WRITING_METHODS: &str = "copy_from_slice fill reverse swap";
+const WRITING_METHODS: &str = "copy_from_slice fill fill_with reverse sort sort_by sort_by_key sort_unstable \
+    sort_unstable_by sort_unstable_by_key swap swap_with_slice";
 
 impl Translator {
     /// A path that is no variable and is not called.
@@ -27,14 +28,23 @@ impl Translator {
         let name = final_name(path);
         match case_of(name) {
             _ if self.const_parameters.contains(name) => Ok(self.constant(span, path)),
-            Case::Upper => Ok(self.constant(span, path)),
+            Case::Upper | Case::Lower => Ok(self.constant(span, path)),
             Case::Camel if ["Some", "Ok", "Err"].iter().any(|it| name == it) => self.constructor_as_function(path),
             Case::Camel => self.construct(span, &parse_quote!(#path {})),
-            Case::Lower => {
-                let ((probe, slot), twin) = (self.probes.slot(), self.twin_path(path)?);
-                Ok(self.both(span, ExprKind::Function(probe), quote!(__falx_gate.function(&#slot, #path, #twin))))
-            }
         }
+    }
+
+    /// Translates a value that is handed on. Only here is a lower-case path that is no variable taken for a function.
+    pub(super) fn passed(&mut self, expr: &Expr) -> syn::Result<Both> {
+        let Expr::Path(path) = ungrouped(expr) else { return self.expr(expr) };
+        let name = final_name(path);
+        let is_variable =
+            simple_name(ungrouped(expr)).is_some() && (self.is_free(name) || self.look_up(name).is_some());
+        if is_variable || case_of(name) != Case::Lower || self.const_parameters.contains(name) {
+            return self.expr(expr);
+        }
+        let ((probe, slot), twin) = (self.probes.slot(), self.twin_path(path)?);
+        Ok(self.both(start_of(expr), ExprKind::Function(probe), quote!(__falx_gate.function(&#slot, #path, #twin))))
     }
 
     fn constructor_as_function(&mut self, path: &ExprPath) -> syn::Result<Both> {
@@ -123,7 +133,7 @@ impl Translator {
         if allocates(path, call.args.len()) {
             return Err(Error::new_spanned(path, NO_HEAP));
         }
-        let (twin, (arguments, shadows)) = (self.twin_path(path)?, self.list(&call.args, Self::expr)?);
+        let (twin, (arguments, shadows)) = (self.twin_path(path)?, self.list(&call.args, Self::passed)?);
         let (probe, slot) = self.probes.slot();
         let is_guess = is_core_function(final_name(path))
             && path.qself.is_none()
@@ -138,7 +148,7 @@ impl Translator {
         let shadow = if is_guess && !self.setting.is_model {
             quote!(__falx_gate.function(&#slot, #path, #twin)(#(#shadows),*))
         } else {
-            quote_spanned!(near(span)=> __falx_gate.call(&#slot, __falx_gate.pass(#twin)(#(#shadows),*)))
+            quote_spanned!(near(span)=> __falx_gate.call(&#slot, __falx_gate.pass(#twin)(#(#shadows),*)).0)
         };
         Ok(self.both(span, ExprKind::Call(probe, arguments), shadow))
     }
@@ -163,7 +173,7 @@ impl Translator {
                 Expr::Path(path) if name == "map" && case_of(final_name(path)) == Case::Camel => {
                     self.constructor_as_function(path)?
                 }
-                _ => self.expr(argument)?,
+                _ => self.passed(argument)?,
             };
             arguments.push(tree);
             shadows.push(shadow);
@@ -173,7 +183,7 @@ impl Translator {
             shadow = quote!(*__falx_gate.receiver(&(#shadow)).inherent_first());
         }
         let twin = twin_of(method);
-        let shadow = quote_spanned!(near(start_of(&call.receiver))=> __falx_gate.call(&#slot, (#shadow).#twin #turbofish(#(#shadows),*)));
+        let shadow = quote_spanned!(near(start_of(&call.receiver))=> __falx_gate.call(&#slot, (#shadow).#twin #turbofish(#(#shadows),*)).0);
         Ok(self.both(method.span(), ExprKind::MethodCall(probe, receiver, arguments), shadow))
     }
 

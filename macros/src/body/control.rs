@@ -82,8 +82,11 @@ impl Translator {
         let changes = borrows_mutably(&local.pat);
         let is_coerced =
             matches!(&local.pat, Pat::Type(typed) if !changes && crate::names::primitive_of(&typed.ty).is_none());
-        let Both { tree: value, shadow: value_shadow } =
-            if is_coerced { self.coerced(&init.expr)? } else { self.access(&init.expr, Access::changing_if(changes))? };
+        let Both { tree: value, shadow: value_shadow } = match (is_coerced, changes) {
+            (true, _) => self.coerced(&init.expr)?,
+            (_, true) => self.access(&init.expr, Access::CHANGE)?,
+            _ => self.passed(&init.expr)?,
+        };
         let (otherwise, otherwise_shadow) = self.optional(init.diverge.as_ref().map(|(_, block)| &**block))?;
         let (pattern, shadow) = self.pattern(&local.pat, otherwise.is_some(), false)?;
         let code = match otherwise_shadow {

@@ -11,7 +11,7 @@ use syn::{BinOp, Error, Expr, Lit, Pat, UnOp, parse_quote};
 use super::scope::Access;
 use super::{Both, Translator};
 use crate::limits::MAX_EXPRESSION_DEPTH;
-use crate::names::{Case, case_of, near};
+use crate::names::near;
 use crate::twin::check_types;
 
 impl Translator {
@@ -39,7 +39,7 @@ impl Translator {
 
     /// Translates an expression that rustc may coerce from a reference to a reference into a shallower one.
     pub(super) fn coerced(&mut self, expr: &Expr) -> syn::Result<Both> {
-        let Both { tree, shadow } = self.expr(expr)?;
+        let Both { tree, shadow } = self.passed(expr)?;
         let may_be_deep = match &*tree.kind {
             ExprKind::Variable(_)
             | ExprKind::Field(..)
@@ -108,9 +108,6 @@ impl Translator {
             }
             Expr::Reference(syn::ExprReference { mutability, expr, .. }) => {
                 let Both { tree, shadow } = self.access(expr, Access::changing_if(mutability.is_some()))?;
-                // rustc hints at the referent's type, and a probe would demand it before deref coercion has had its turn.
-                let is_call = matches!(*tree.kind, ExprKind::Call(..) | ExprKind::MethodCall(..));
-                let shadow = if is_call { quote!(*&mut (#shadow)) } else { shadow };
                 (ExprKind::Borrow { mutable: mutability.is_some(), place: tree }, quote!(&#mutability (#shadow)))
             }
             Expr::Tuple(tuple) => {
@@ -219,7 +216,7 @@ impl Translator {
 
     fn variable_of<'e>(&mut self, expr: &'e Expr, access: Access) -> Option<(falx_syntax::Variable, &'e syn::Ident)> {
         let name = simple_name(expr)?;
-        let is_free = self.setting.is_lambda && case_of(name) == Case::Lower && !self.is_local_item(name);
+        let is_free = self.is_free(name);
         let variable = self.look_up(name).map(|(variable, _)| variable);
         Some((variable.or_else(|| is_free.then(|| self.capture_from_host(name, access.changes())))?, name))
     }
@@ -229,7 +226,7 @@ impl Translator {
         let ((callee, slot), base_shadow, index_shadow) = (self.probes.slot(), base.shadow, index.shadow);
         let method = if access.changes() { "index_mut" } else { "index" };
         let method = crate::names::twin_of(&syn::Ident::new(method, expr.bracket_token.span.join()));
-        let shadow = quote!((*__falx_gate.call(&#slot, (#base_shadow).#method(#index_shadow))));
+        let shadow = quote!((*__falx_gate.call(&#slot, (#base_shadow).#method(#index_shadow)).0));
         Ok(self.both(span, ExprKind::Index { base: base.tree, index: index.tree, callee }, shadow))
     }
 

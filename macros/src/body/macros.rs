@@ -9,7 +9,7 @@ use syn::{Error, Expr, Ident, Macro, Token, parse_quote_spanned};
 
 use super::expressions::{simple_name, ungrouped};
 use super::{Both, Translator};
-use crate::names::{Case, case_of, near};
+use crate::names::near;
 use crate::twin::NO_HEAP;
 
 const KNOWN: &str = "a device knows `panic!`, `assert!`, `assert_eq!`, `assert_ne!`, their `debug_` forms, `unreachable!`, \
@@ -157,8 +157,7 @@ impl Translator {
             names.push(name);
         }
         for name in literal.map(captured_names).unwrap_or_default() {
-            let is_variable =
-                self.look_up(&name).is_some() || (self.setting.is_lambda && case_of(&name) == Case::Lower);
+            let is_variable = self.look_up(&name).is_some() || self.is_free(&name);
             if is_variable && !explicit.contains(&name.to_string()) {
                 let renamed = self.temporary();
                 explicit.push(name.to_string());

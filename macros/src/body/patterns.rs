@@ -111,8 +111,11 @@ impl Translator {
         });
         let inner =
             binding.subpat.as_mut().map(|(_, inner)| self.subpattern(inner, bindings).map(Box::new)).transpose()?;
-        // `name @ _` can only bind, so a constant of this name is an error.
-        binding.subpat.get_or_insert_with(|| (<Token![@]>::default(), Box::new(parse_quote!(_))));
+        // `name @ _` can only bind, so a constant of this name is an error. In a pattern that cannot fail, a unit struct
+        // and a variable that holds it come to the same.
+        if bindings.is_refutable {
+            binding.subpat.get_or_insert_with(|| (<Token![@]>::default(), Box::new(parse_quote!(_))));
+        }
         binding.ident = self.shadow_name(&binding.ident);
         Ok(Pattern::Binding { variable, mutable, by_reference, inner })
     }

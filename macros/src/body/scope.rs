@@ -8,6 +8,7 @@ use quote::quote;
 use syn::{Error, Ident, Lifetime};
 
 use super::Translator;
+use crate::names::{Case, case_of};
 
 /// How an expression's place is used.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -180,6 +181,11 @@ impl Translator {
     /// Whether a name belongs to an item inside the body.
     pub(super) fn is_local_item(&self, name: &Ident) -> bool {
         self.scope.bindings.get(&name.to_string()).is_some_and(|all| all.iter().any(|it| it.variable.is_none()))
+    }
+
+    /// Whether a name that is no variable of a lambda is one of the host.
+    pub(super) fn is_free(&self, name: &Ident) -> bool {
+        self.setting.is_lambda && case_of(name) == Case::Lower && !self.is_local_item(name)
     }
 
     /// The lambda's parameter for a variable of the host.
