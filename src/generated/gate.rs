@@ -58,7 +58,8 @@ probes! {
     fn call[R, D](&Slot<Call<D>>, Twin<R, D>) -> (R,);
     fn constant[T, F: Fn(&mut Out<T>)](&Slot<Evaluated<T, F>>, F) -> T;
     fn format[A: FormatArguments, F: Fn(A::Values) -> String](&Slot<Formatted<A, F>>, A, F) -> ();
-    fn function[F, A, D](&Slot<GuessedCall<F, D>>, F, impl TwinOf<F, A, D>) -> F;
+    fn function[F, A, D](&Slot<Call<D>>, F, impl TwinOf<F, A, D>) -> F;
+    fn guessed[F, A, D](&Slot<GuessedCall<F, D>>, F, impl TwinOf<F, A, D>) -> F;
     fn receiver['a, T: ?Sized](&'a T) -> Receiver<'a, T>;
 }
 

@@ -180,11 +180,7 @@ fn reference_depth(mut name: &str) -> usize {
 /// The library's twin is right only for the function of `core` that it was written for.
 fn confirm(callee: Callee, written: &'static str) -> Callee {
     let is_stand_in = matches!(callee, Callee::Source(source) if source.is_library());
-    if is_stand_in && !written.starts_with("core::") && !written.starts_with("falx::") {
-        Callee::Unmarked(written)
-    } else {
-        callee
-    }
+    if is_stand_in && !written.starts_with("core::") { Callee::Unmarked(written) } else { callee }
 }
 
 /// Takes a constant by reference, since a `static` cannot be moved.

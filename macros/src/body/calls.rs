@@ -44,7 +44,8 @@ impl Translator {
             return self.expr(expr);
         }
         let ((probe, slot), twin) = (self.probes.slot(), self.twin_path(path)?);
-        Ok(self.both(start_of(expr), ExprKind::Function(probe), quote!(__falx_gate.function(&#slot, #path, #twin))))
+        let method = if is_guess(path) { quote!(guessed) } else { quote!(function) };
+        Ok(self.both(start_of(expr), ExprKind::Function(probe), quote!(__falx_gate.#method(&#slot, #path, #twin))))
     }
 
     fn constructor_as_function(&mut self, path: &ExprPath) -> syn::Result<Both> {
@@ -135,18 +136,8 @@ impl Translator {
         }
         let (twin, (arguments, shadows)) = (self.twin_path(path)?, self.list(&call.args, Self::passed)?);
         let (probe, slot) = self.probes.slot();
-        let is_guess = is_core_function(final_name(path))
-            && path.qself.is_none()
-            && !path
-                .path
-                .segments
-                .iter()
-                .rev()
-                .skip(1)
-                .take(1)
-                .any(|it| names_type(&it.ident) || Primitive::named(&it.ident.to_string()).is_some());
-        let shadow = if is_guess && !self.setting.is_model {
-            quote!(__falx_gate.function(&#slot, #path, #twin)(#(#shadows),*))
+        let shadow = if is_guess(path) && !self.setting.is_model {
+            quote!(__falx_gate.guessed(&#slot, #path, #twin)(#(#shadows),*))
         } else {
             quote_spanned!(near(span)=> __falx_gate.call(&#slot, __falx_gate.pass(#twin)(#(#shadows),*)).0)
         };
@@ -199,6 +190,13 @@ impl Translator {
         let shadow = quote!(__falx_gate.typed(&#slot, #path { #(#members: #shadows,)* #rest_shadow }));
         Ok(self.both(span, ExprKind::Construct { definition, name: last_name(&record.path), fields, rest }, shadow))
     }
+}
+
+/// Whether a free function is taken for its namesake in `core` unless it has a twin of its own.
+fn is_guess(function: &ExprPath) -> bool {
+    let owner = function.path.segments.iter().rev().nth(1).map(|it| &it.ident);
+    let is_associated = owner.is_some_and(|it| names_type(it) || Primitive::named(&it.to_string()).is_some());
+    is_core_function(final_name(function)) && function.qself.is_none() && !is_associated
 }
 
 /// Whether a call has the form of a collection's constructor.

@@ -42,12 +42,12 @@ impl Translator {
             "unimplemented" => self.stub(span, &arguments()?, "not implemented"),
             "print" => self.print(span, &arguments()?, ""),
             "println" => self.print(span, &arguments()?, "\n"),
-            "assert" => self.assert(span, &arguments()?),
+            "assert" => self.assert(span, call, &arguments()?),
             "assert_eq" => self.assert_compare(span, &arguments()?, quote!(==)),
             "assert_ne" => self.assert_compare(span, &arguments()?, quote!(!=)),
             debug @ ("debug_assert" | "debug_assert_eq" | "debug_assert_ne") => {
-                let plain = Ident::new(&debug["debug_".len()..], span);
-                self.expr(&parse_quote_spanned!(near(span)=> if cfg!(debug_assertions) { #plain!(#tokens); }))
+                let plain = Macro { path: Ident::new(&debug["debug_".len()..], span).into(), ..call.clone() };
+                self.expr(&parse_quote_spanned!(near(span)=> if cfg!(debug_assertions) { #plain; }))
             }
             "matches" => {
                 let parser = |input: ParseStream<'_>| {
@@ -80,11 +80,16 @@ impl Translator {
         Ok(self.both(span, ExprKind::Print(message), quote!({ #shadow })))
     }
 
-    fn assert(&mut self, span: Span, arguments: &[Expr]) -> syn::Result<Both> {
+    fn assert(&mut self, span: Span, call: &Macro, arguments: &[Expr]) -> syn::Result<Both> {
         let Some((condition, message)) = arguments.split_first() else {
             return Err(Error::new(span, "`assert!` needs a condition"));
         };
-        let default = format!("assertion failed: {}", condition.to_token_stream());
+        // Tokens do not remember the spaces between them, so the source is better unless a macro filled parts of it in.
+        let written = call.delimiter.span().join().source_text().filter(|text| text.len() > 2 && !text.contains('$'));
+        let written = written
+            .and_then(|text| Some(text.get(1..text.len() - 1)?.split_whitespace().collect::<Vec<_>>().join(" ")));
+        let written = written.unwrap_or_else(|| condition.to_token_stream().to_string());
+        let default = format!("assertion failed: {}", written.trim_end_matches(','));
         let (condition, failure) = (self.expr(condition)?, self.panic(span, message, &default, "")?);
         let (test, otherwise, nothing) =
             (condition.shadow, failure.shadow, self.node(span, ExprKind::Tuple(Vec::new())));
