@@ -1,0 +1,64 @@
+//! Random types.
+
+use crate::types::{FLOATS, Head, SIGNED, Substitution, Ty, UNSIGNED};
+use crate::writer::Writer;
+
+pub fn primitives() -> Vec<Ty> {
+    [&SIGNED[..], &UNSIGNED, &FLOATS, &["bool", "char"]].concat().into_iter().map(Ty::named).collect()
+}
+
+impl Writer<'_> {
+    pub fn favour_types(&mut self) {
+        let mut primitives = primitives();
+        primitives.extend(["f32", "f32", "f64", "u32", "i32"].map(Ty::named));
+        self.types = (0..4).map(|_| self.pick(&primitives)).collect();
+        if !self.family.definitions.is_empty() {
+            let name = self.random.choice(self.family.definitions.keys()).expect("there are some");
+            self.types.push(Ty::named(name));
+        }
+        for _ in 0..4 {
+            let compound = self.compound();
+            self.types.push(compound);
+        }
+    }
+
+    fn compound(&mut self) -> Ty {
+        let (part, other) = (self.type_for('R'), self.type_for('P'));
+        let is_long = part.any(&|it| matches!(it.head, Head::Length(6..)));
+        // A slice's literal is a call, so a reference to it would not be `'static`.
+        let is_promotable = !part.any(&|it| it.head == Head::Slice);
+        match self.random.u8(..12) {
+            0 => Ty::new(Head::Tuple, [part, other]),
+            1 => Ty::new(Head::Tuple, [other.clone(), part, other]),
+            2 | 3 => Ty::new(Head::Name("Option".into()), [part]),
+            4 => Ty::new(Head::Name("Result".into()), [part, other]),
+            5 | 6 if is_promotable => Ty::new(Head::Reference, [part]),
+            7 | 8 if is_promotable => Ty::new(Head::Slice, [part]),
+            9 if !is_long => Ty::array(part, self.random.usize(33..41)),
+            _ => Ty::array(part, self.random.usize(1..5)),
+        }
+    }
+
+    pub fn type_for(&mut self, variable: char) -> Ty {
+        if variable == 'L' {
+            return Ty::new(Head::Length(self.pick(&[0, 1, 2, 3, 3, 4, 5, 33])), []);
+        }
+        let suiting = |types: &[Ty]| types.iter().filter(|ty| ty.suits(variable)).cloned().collect::<Vec<_>>();
+        match suiting(&self.types) {
+            favoured if !favoured.is_empty() && self.random.u8(..6) > 0 => self.pick(&favoured),
+            _ => self.pick(&suiting(&primitives())),
+        }
+    }
+
+    /// Replaces a rule's type variables, choosing those that are still open.
+    pub fn resolve(&mut self, ty: &Ty, known: &mut Substitution) -> Ty {
+        let Head::Variable(variable) = ty.head else {
+            return Ty::new(ty.head.clone(), ty.parts.iter().map(|part| self.resolve(part, known)).collect::<Vec<_>>());
+        };
+        known.iter().find(|(name, _)| *name == variable).map(|(_, ty)| ty.clone()).unwrap_or_else(|| {
+            let chosen = self.type_for(variable);
+            known.push((variable, chosen.clone()));
+            chosen
+        })
+    }
+}
