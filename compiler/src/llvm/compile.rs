@@ -19,6 +19,8 @@ use crate::passes::ThreadProgram;
 const MAX_CHECKS: usize = 256;
 const MAX_LOOPS: usize = 128;
 const MAX_INSTRUCTIONS: usize = 20_000;
+/// Past this size LLVM's optimising code generator can take minutes, so its quick one runs.
+const MAX_OPTIMISED_INSTRUCTIONS: usize = 60_000;
 
 /// An instruction set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,7 +75,7 @@ pub fn compile(
     let context = Context::create();
     // SAFETY: `errors` outlives the context, and is read only after the last call that could report one.
     unsafe { core::LLVMContextSetDiagnosticHandler(context.raw(), Some(collect_error), (&raw mut errors).cast()) };
-    let target = target_machine(machine)?;
+    let target = target_machine(machine, &program.kernel)?;
     let module = context.create_module("falx");
     module.set_triple(&target.get_triple());
     module.set_data_layout(&target.get_target_data().get_data_layout());
@@ -101,7 +103,7 @@ extern "C" fn collect_error(info: LLVMDiagnosticInfoRef, errors: *mut c_void) {
     }
 }
 
-fn target_machine(machine: &Machine) -> Result<TargetMachine, CompileError> {
+fn target_machine(machine: &Machine, kernel: &Kernel) -> Result<TargetMachine, CompileError> {
     // LLVM's registry of targets has no lock, so all are registered before any is looked up.
     static REGISTER: Once = Once::new();
     REGISTER.call_once(|| {
@@ -115,7 +117,10 @@ fn target_machine(machine: &Machine) -> Result<TargetMachine, CompileError> {
         Isa::Nvptx => "nvptx64-nvidia-cuda",
         Isa::Amdgpu => "amdgcn-amd-amdhsa",
     });
-    let (level, model) = (OptimizationLevel::Default, CodeModel::Default);
+    // AMD's quick one spills every value, which a large kernel's scratch memory would not hold.
+    let is_quick = machine.isa != Isa::Amdgpu && kernel.instructions().count() > MAX_OPTIMISED_INSTRUCTIONS;
+    let (level, model) =
+        (if is_quick { OptimizationLevel::None } else { OptimizationLevel::Default }, CodeModel::Default);
     Target::from_triple(&triple)
         .map_err(CompileError::new)?
         .create_target_machine(&triple, &machine.processor, &machine.features, level, RelocMode::PIC, model)
