@@ -1,6 +1,6 @@
 //! What generated programs name. It is device code in another crate than theirs.
 
-use std::ops::{Add, Index, IndexMut, Mul, Neg};
+use std::ops::{Index, IndexMut, Neg};
 
 pub use falx::prelude::*;
 
@@ -71,15 +71,6 @@ pub fn compose<A, B, C>(first: impl Fn(A) -> B, second: impl Fn(B) -> C) -> impl
 #[device]
 pub fn delay<T>(mut held: T) -> impl FnMut(T) -> T {
     move |value| std::mem::replace(&mut held, value)
-}
-
-/// The sum of products.
-#[device]
-pub fn dot<T, const N: usize>(a: [T; N], b: [T; N]) -> T
-where
-    T: Copy + Default + Add<Output = T> + Mul<Output = T>,
-{
-    a.into_iter().zip(b).fold(T::default(), |sum, (a, b)| sum + a * b)
 }
 
 /// An array whose indices wrap.

@@ -16,7 +16,7 @@ pub(super) struct Instance {
     pub function: Function,
     pub mutable_form: Option<Describer>,
     checks_overflow: bool,
-    answers: FxHashMap<Probe, fn() -> Answer>,
+    answers: FxHashMap<Probe, Answers>,
 }
 
 /// A path of calls from the kernel. It is the same in every pass.
@@ -38,7 +38,7 @@ impl<'a> Lowering<'a> {
     }
 
     pub(super) fn answer(&mut self, probe: Probe) -> Answer {
-        self.frame().instance.answers[&probe]()
+        self.frame().instance.answer(probe)
     }
 
     pub(super) fn count(&mut self, probe: Probe) -> Flow<usize> {
@@ -149,18 +149,37 @@ impl<'a> Lowering<'a> {
 }
 
 impl Instance {
+    fn answer(&self, probe: Probe) -> Answer {
+        match self.answers[&probe] {
+            Answers::One(answer) => answer(),
+            Answers::Callee(describer) => Answer::Callee(describer),
+            Answers::Depth(name) => Answer::Count(reference_depth(name())),
+            Answers::Many(_) => unreachable!("the tree has been flattened"),
+        }
+    }
+
     /// How many references a parameter's type starts with.
     fn depth(&self, parameter: usize) -> usize {
         match self.function.depths[parameter] {
-            Depth::Probed(probe) if let Answer::Count(depth) = self.answers[&probe]() => depth,
+            Depth::Probed(probe) if let Answer::Count(depth) = self.answer(probe) => depth,
             _ => 0,
         }
     }
 }
 
-fn flatten(answers: Answers, leaves: &mut Vec<fn() -> Answer>) {
+/// A generic type with no bounds shows whether it is a reference only in its name.
+fn reference_depth(mut name: &str) -> usize {
+    let mut depth = 0;
+    while let Some(referent) = name.strip_prefix('&') {
+        depth += 1;
+        name = referent.trim_start_matches("'_ ").trim_start_matches("mut ");
+    }
+    depth
+}
+
+fn flatten(answers: Answers, leaves: &mut Vec<Answers>) {
     match answers {
-        Answers::One(leaf) => leaves.push(leaf),
         Answers::Many(trees) => trees.iter().for_each(|&tree| flatten(tree, leaves)),
+        leaf => leaves.push(leaf),
     }
 }

@@ -3,7 +3,7 @@
 //! What a closure only reads is frozen or moved while the closure lives, so a copy serves as well as a reference. It
 //! also stays right where Rust captures through a reference that is later reassigned.
 
-use falx_syntax::{Capture, Closure, Expr, Usage};
+use falx_syntax::{Capture, Closure, Expr, ExprKind, Usage};
 use rustc_hash::FxHashMap;
 
 use super::storage::{SHORT_ARRAY, Shape};
@@ -27,7 +27,7 @@ impl<'a> Lowering<'a> {
         Ok(Value::Record(kind, captures))
     }
 
-    fn needs_reference(&mut self, capture: &Capture, place: &Place) -> Flow<bool> {
+    fn needs_reference(&mut self, capture: &'a Capture, place: &Place) -> Flow<bool> {
         let mut usage = capture.usage;
         for &method in &capture.methods {
             let describer = self.describer(method)?;
@@ -37,8 +37,16 @@ impl<'a> Lowering<'a> {
             Usage::Change => true,
             _ if self.depth_of_place(place) > 0 => false,
             Usage::ChangeWithin => true,
+            // A reference to what lies behind another one may outlive the closure.
+            Usage::Read if self.is_behind_reference(&capture.place)? => true,
             Usage::Read => place.spots.iter().any(|(_, spot)| self.is_costly_to_copy(&spot.node)),
         })
+    }
+
+    fn is_behind_reference(&mut self, place: &'a Expr) -> Flow<bool> {
+        let ExprKind::Field(base, _) = &*place.kind else { return Ok(false) };
+        let outer = self.place(base, false)?;
+        Ok(self.depth_of_place(&outer) > 0 || self.is_behind_reference(base)?)
     }
 
     fn is_costly_to_copy(&mut self, node: &Node) -> bool {

@@ -1,6 +1,7 @@
 //! Tests and binds patterns.
 
 use falx_syntax::{Arm, CompareOp, Expr, ExprKind, Literal, Pattern};
+use rustc_hash::FxHashSet;
 
 use super::control::Target;
 use super::storage::Key;
@@ -12,7 +13,7 @@ use crate::source::Primitive;
 /// A read-only value of more bytes than this is named where it stands instead of being copied.
 const LARGE_VALUE: usize = 128;
 
-/// The most ways in which a guarded pattern may bind its variables.
+/// The most ways in which a guarded pattern may match.
 const MAX_GUARDED_CHOICES: usize = 256;
 
 /// How one walk over a pattern goes.
@@ -79,7 +80,7 @@ impl<'a> Lowering<'a> {
         let Some(guard) = &arm.guard else { return self.test(&arm.pattern, place.clone(), failed) };
         let count = choices(&arm.pattern);
         if count > MAX_GUARDED_CHOICES {
-            return self.refuse(format!("a guarded pattern binds its variables in over {MAX_GUARDED_CHOICES} ways"));
+            return self.refuse(format!("a guarded pattern can match in over {MAX_GUARDED_CHOICES} ways"));
         }
         self.first_of(count, Some(failed), |this, choice, failed| {
             this.walk(&arm.pattern, place.clone(), Walk { failed, is_borrowing: false, choice: Some(choice) })?;
@@ -222,6 +223,9 @@ impl<'a> Lowering<'a> {
         failed: Option<&Target>,
     ) -> Flow<()> {
         let (Some(bound), Some(failed)) = (bound, failed) else { return Ok(()) };
+        if self.is_sequence(place) {
+            return self.test_sequence(place, bound, failed);
+        }
         let found = self.read(place)?;
         let bound = match (&*bound.kind, &found) {
             (ExprKind::Literal(Literal::Number { digits, .. }), Value::Scalar(primitive, _)) => {
@@ -230,6 +234,19 @@ impl<'a> Lowering<'a> {
             _ => self.value(bound).and_then(|bound| self.coerce(bound, 0))?,
         };
         let holds = self.compare_structure(op, found, bound)?;
+        self.leave_unless(holds, failed)
+    }
+
+    /// Compares an array or a slice with a constant, whose length may be another.
+    fn test_sequence(&mut self, place: &Place, constant: &'a Expr, failed: &Target) -> Flow<()> {
+        let Value::Array(array) = self.value(constant).and_then(|constant| self.coerce(constant, 0))? else {
+            return self.mismatch("an array or a slice");
+        };
+        let (start, expected, length) = (self.ir().index(0), self.ir().index(array.length()), self.length(place)?);
+        let fits = self.ir().compare(Compare::Equal, length, expected);
+        self.leave_unless(fits, failed)?;
+        let found = self.elements(place, start, Some(expected)).and_then(|all| self.read(&all))?;
+        let holds = self.compare_structure(CompareOp::Eq, found, Value::Array(array))?;
         self.leave_unless(holds, failed)
     }
 
@@ -257,13 +274,29 @@ impl<'a> Lowering<'a> {
     }
 }
 
-/// In how many ways a pattern can bind its variables.
+/// In how many ways a pattern can match, as far as a guard could tell.
 fn choices(pattern: &Pattern) -> usize {
     let each = pattern.children().into_iter().map(choices);
     match pattern {
-        Pattern::Or(_) if pattern.any(&|it| matches!(it, Pattern::Binding { .. })) => {
+        Pattern::Or(cases) if pattern.any(&|it| matches!(it, Pattern::Binding { .. })) || may_overlap(cases) => {
             each.fold(0, usize::saturating_add)
         }
         _ => each.fold(1, usize::saturating_mul),
     }
+}
+
+/// False if the alternatives are plainly different literals or variants, so that a value matches at most once.
+fn may_overlap(cases: &[Pattern]) -> bool {
+    let mut seen = FxHashSet::default();
+    !cases.iter().all(|case| match case {
+        Pattern::Record { name, .. } => choices(case) == 1 && seen.insert(name.clone()),
+        Pattern::Equal(expr) => match &*expr.kind {
+            ExprKind::Literal(Literal::Number { digits, is_float: false, .. }) => {
+                seen.insert(if digits == "-0" { "0" } else { digits }.to_owned())
+            }
+            ExprKind::Literal(Literal::Char(character)) => seen.insert(character.to_string()),
+            _ => false,
+        },
+        _ => false,
+    })
 }

@@ -2,7 +2,7 @@
 
 use falx_syntax::Member;
 
-use super::storage::{Key, SHORT_ARRAY, Shape};
+use super::storage::{Key, SHORT_ARRAY, Shape, Span};
 use super::value::{Array, Node, Operand, Place, RecordKind, Spot, Value, position_of};
 use super::{Flow, Lowering};
 use crate::ir::{self, Binary, Compare, Scalar};
@@ -317,7 +317,7 @@ impl<'a> Lowering<'a> {
         match self.storage.shape(*cell) {
             Shape::Scalar(Primitive::Text, _) => 1,
             Shape::Reference(_, targets) => match targets.first().cloned() {
-                Some((target, false)) => 1 + self.depth_of_node(&target),
+                Some((target, Span::Element)) => 1 + self.depth_of_node(&target),
                 _ => 1,
             },
             _ => 0,

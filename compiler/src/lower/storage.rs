@@ -47,8 +47,17 @@ pub(super) enum Shape<'a> {
     Record(RecordKind<'a>, Vec<Cell>),
     Enum(&'static [Variant], Leaf, Vec<Option<Cell>>),
     Array(Cell, u64),
-    /// The leaves hold an index into the targets, an offset and a length. A target's flag says that it is a slice.
-    Reference([Leaf; 3], Vec<(Node, bool)>),
+    /// The leaves hold an index into the targets, an offset and a length.
+    Reference([Leaf; 3], Vec<(Node, Span)>),
+}
+
+/// How much of its target a reference covers.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Span {
+    Element,
+    /// A slice that has only ever had this length, and so may stand for an array.
+    Fixed(u64),
+    Varying,
 }
 
 /// What all the cells of one tree at one depth of arrays have in common.
@@ -123,7 +132,11 @@ impl<'a> Storage<'a> {
         match value {
             Value::Undefined => Shape::Unknown,
             Value::Scalar(primitive, _) => Shape::Scalar(*primitive, self.new_leaf(extent, scalar_of(*primitive))),
-            Value::Record(kind, fields) => Shape::Record(*kind, fields.iter().map(|_| self.new_cell(extent)).collect()),
+            Value::Record(kind, fields) => {
+                // A closure that is called once changes its captures, even where its variable is not `mut`.
+                let is_immutable = extent.is_immutable && !matches!(kind, RecordKind::Closure { .. });
+                Shape::Record(*kind, fields.iter().map(|_| self.new_cell(Extent { is_immutable, ..extent })).collect())
+            }
             Value::Enum(variants, ..) => {
                 Shape::Enum(variants, self.new_leaf(extent, Scalar::I32), vec![None; variants.len()])
             }
@@ -190,12 +203,17 @@ impl<'a> Lowering<'a> {
             Shape::Reference([selector, offset, length], targets) => {
                 let selector = self.read_leaf(selector, spot.offset)?;
                 let offset = self.read_leaf(offset, spot.offset)?;
-                let has_slice = targets.iter().any(|target| target.1);
-                let length = has_slice.then(|| self.read_leaf(length, spot.offset)).transpose()?;
-                let spots = (0..)
-                    .zip(targets)
-                    .map(|(code, (node, is_slice))| (code, Spot { node, offset, length: length.filter(|_| is_slice) }));
+                let varies = targets.iter().any(|target| target.1 == Span::Varying);
+                let length = varies.then(|| self.read_leaf(length, spot.offset)).transpose()?;
                 let chosen = self.known(selector);
+                let spots = (0..).zip(targets).map(|(code, (node, span))| {
+                    let length = match span {
+                        Span::Element => None,
+                        Span::Fixed(length) => Some(self.ir().index(length)),
+                        Span::Varying => length,
+                    };
+                    (code, Spot { node, offset, length })
+                });
                 let spots = spots.filter(|(code, _)| chosen.is_none_or(|chosen| chosen == u128::from(*code))).collect();
                 Value::Reference(Place { selector, spots })
             }
@@ -255,28 +273,35 @@ impl<'a> Lowering<'a> {
         cell: Cell,
         at: ir::Value,
         [selector, offset, length]: [Leaf; 3],
-        mut targets: Vec<(Node, bool)>,
+        mut targets: Vec<(Node, Span)>,
         mut value: Value<'a>,
     ) -> Flow<()> {
         // The arms of an `if` and the right of an `=` are coerced to the type that is already there.
-        if let Some((node, is_slice)) = targets.first() {
-            let depth = 1 + if *is_slice { 0 } else { self.depth_of_node(node) };
+        if let Some((node, span)) = targets.first() {
+            let depth = 1 + if *span == Span::Element { self.depth_of_node(node) } else { 0 };
             value = self.coerce(value, depth)?;
             if self.depth_of_value(&value) < depth {
                 return self.mismatch("a reference as deep as the last one");
             }
         }
         let Value::Reference(place) = value else { return self.mismatch("a reference") };
-        let known = targets.len();
+        let before = targets.clone();
         let code = self.pick(&place, |this, spot| {
-            let target = (spot.node.clone(), spot.length.is_some());
-            let index = targets.iter().position(|it| *it == target).unwrap_or_else(|| {
-                targets.push(target);
+            let span = match spot.length {
+                Some(length) => this.known(length).map_or(Span::Varying, |length| Span::Fixed(length as u64)),
+                None => Span::Element,
+            };
+            let is_same = |it: &(Node, Span)| it.0 == spot.node && (it.1 == Span::Element) == (span == Span::Element);
+            let index = targets.iter().position(is_same).unwrap_or_else(|| {
+                targets.push((spot.node.clone(), span));
                 targets.len() - 1
             });
+            if targets[index].1 != span {
+                targets[index].1 = Span::Varying;
+            }
             Ok(this.ir().constant(Scalar::I32, index as u128))
         })?;
-        if targets.len() > known {
+        if targets != before {
             *self.grow(cell) = Shape::Reference([selector, offset, length], targets);
         }
         self.write_leaf(selector, at, code)?;

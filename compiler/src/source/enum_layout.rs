@@ -9,7 +9,7 @@ use std::rc::Rc;
 use falx_syntax::Primitive;
 
 use super::layout::{number_in, scalar_of};
-use super::{Definition, DeviceType, Layout, LayoutKind, Tag, Words};
+use super::{Definition, DeviceType, Layout, LayoutKind, Names, Tag, Words};
 use crate::ir::Scalar;
 
 /// What an enum must tell for its layout to be found.
@@ -25,51 +25,12 @@ pub struct EnumLayout<T> {
 impl<T: DeviceType> EnumLayout<T> {
     /// Finds the layout.
     pub fn discover(&self) -> Layout {
-        let Definition::Enum(variants) = *self.definition else { unreachable!("only enums ask") };
-        let samples: Vec<T> = (0..variants.len() as u64)
-            .map(|index| T::decode(&mut Words { words: &[index], ..Words::default() }))
-            .collect();
-        let records: Vec<_> = std::iter::zip(variants, &samples)
-            .map(|(variant, sample)| Rc::new(Layout::record::<T>(variant.names, (self.fields)(sample))))
-            .collect();
-        let bytes: Vec<_> = samples.iter().map(frozen_bytes).collect();
-        let tag = if variants.len() == 1 {
-            Some(Tag { offset: 0, scalar: Scalar::I8, codes: vec![None] })
-        } else if records.iter().any(|record| has_field_at_start(record)) {
-            self.niche_tag(&records, &bytes)
-        } else {
-            leading_tag(&bytes)
+        let sample = |index, names| {
+            let value = T::decode(&mut Words { words: &[index], texts: &[] });
+            (Layout::record::<T>(names, (self.fields)(&value)), frozen_bytes(&value))
         };
-        Layout::of::<T>(match tag {
-            Some(tag) => LayoutKind::Enum(variants, tag, records),
-            None => LayoutKind::Unreadable(format!(
-                "the layout of `{}` is of a kind that Falx does not know; give the enum `#[repr(u8)]`",
-                std::any::type_name::<T>()
-            )),
-        })
-    }
-
-    /// A tagged variant's fields lie around the niche, so only the untagged one has a scalar that passes the test.
-    fn niche_tag(&self, records: &[Rc<Layout>], samples: &[Vec<u8>]) -> Option<Tag> {
-        records.iter().enumerate().find_map(|(untagged, record)| {
-            let mut niches = Vec::new();
-            collect_niches(record, 0, &mut niches);
-            let (offset, scalar) = niches.into_iter().find(|&(offset, scalar)| {
-                // The true niche alone turns the untagged sample into each other variant.
-                let span = offset..offset + scalar.size() as usize;
-                samples.iter().enumerate().all(|(index, sample)| {
-                    let mut changed = samples[untagged].clone();
-                    changed[span.clone()].copy_from_slice(&sample[span.clone()]);
-                    self.holds_variant(&changed, index)
-                })
-            })?;
-            let codes = codes_at(offset, scalar, samples).into_iter().enumerate();
-            Some(Tag {
-                offset,
-                scalar,
-                codes: codes.map(|(index, code)| (index != untagged).then_some(code)).collect(),
-            })
-        })
+        let holds_variant = |bytes: &[u8], index| self.holds_variant(bytes, index);
+        Layout::of::<T>(discover(std::any::type_name::<T>(), self.definition, &sample, &holds_variant))
     }
 
     fn holds_variant(&self, bytes: &[u8], index: usize) -> bool {
@@ -83,10 +44,62 @@ impl<T: DeviceType> EnumLayout<T> {
     }
 }
 
+type VariantTest<'a> = &'a dyn Fn(&[u8], usize) -> bool;
+
+/// Not generic, so that it is compiled once and not for each of a user's types.
+fn discover(
+    type_name: &str,
+    definition: &'static Definition,
+    sample: &dyn Fn(u64, Names) -> (Layout, Vec<u8>),
+    holds_variant: VariantTest<'_>,
+) -> LayoutKind {
+    let Definition::Enum(variants) = *definition else { unreachable!("only enums ask") };
+    let samples = (0..).zip(variants).map(|(index, variant)| sample(index, variant.names));
+    let (records, bytes): (Vec<_>, Vec<_>) = samples.map(|(record, bytes)| (Rc::new(record), bytes)).unzip();
+    let tag = if variants.len() == 1 {
+        Some(Tag { offset: 0, scalar: Scalar::I8, codes: vec![None] })
+    } else if records.iter().any(|record| has_field_at_start(record)) {
+        niche_tag(&records, &bytes, holds_variant)
+    } else {
+        leading_tag(&bytes)
+    };
+    match tag {
+        Some(tag) => LayoutKind::Enum(variants, tag, records),
+        None => LayoutKind::Unreadable(format!(
+            "the layout of `{type_name}` is of a kind that Falx does not know; give the enum `#[repr(u8)]`"
+        )),
+    }
+}
+
+/// A tagged variant's fields lie around the niche, so only the untagged one has a scalar that passes the test.
+fn niche_tag(records: &[Rc<Layout>], samples: &[Vec<u8>], holds_variant: VariantTest<'_>) -> Option<Tag> {
+    records.iter().enumerate().find_map(|(untagged, record)| {
+        niches_in(record, 0).into_iter().find_map(|Niche { offset, scalar, taken }| {
+            let codes = codes_at(offset, scalar, samples).into_iter().enumerate();
+            let codes: Vec<_> = codes.map(|(index, code)| (index != untagged).then_some(code)).collect();
+            let is_taken = |code: &u128| taken.iter().any(|(known, width)| (code ^ known) << (128 - width.bits()) == 0);
+            // The true niche alone turns the untagged sample into each other variant.
+            let span = offset..offset + scalar.size() as usize;
+            let converts = |(index, sample): (usize, &Vec<u8>)| {
+                let mut changed = samples[untagged].clone();
+                changed[span.clone()].copy_from_slice(&sample[span.clone()]);
+                holds_variant(&changed, index)
+            };
+            let is_niche = !codes.iter().flatten().any(is_taken) && samples.iter().enumerate().all(converts);
+            is_niche.then_some(Tag { offset, scalar, codes })
+        })
+    })
+}
+
+/// The widths that a tag could have in this many bytes, from the narrowest.
+fn widths(size: usize) -> impl Iterator<Item = Scalar> {
+    let all = [Scalar::I8, Scalar::I16, Scalar::I32, Scalar::I64, Scalar::I128];
+    all.into_iter().take_while(move |scalar| scalar.size() as usize <= size)
+}
+
 /// The narrowest start of the samples that differs in each. It cannot reach past the true tag, which does.
 fn leading_tag(samples: &[Vec<u8>]) -> Option<Tag> {
-    let widths = [Scalar::I8, Scalar::I16, Scalar::I32, Scalar::I64, Scalar::I128];
-    widths.into_iter().take_while(|scalar| scalar.size() as usize <= samples[0].len()).find_map(|scalar| {
+    widths(samples[0].len()).find_map(|scalar| {
         let codes = codes_at(0, scalar, samples);
         let distinct = codes.iter().collect::<rustc_hash::FxHashSet<_>>().len() == codes.len();
         distinct.then(|| Tag { offset: 0, scalar, codes: codes.into_iter().map(Some).collect() })
@@ -101,18 +114,38 @@ fn has_field_at_start(record: &Layout) -> bool {
     matches!(&record.kind, LayoutKind::Record(_, fields) if fields.iter().any(|(at, field)| *at == 0 && field.size > 0))
 }
 
-/// Lists the scalars in a type that have invalid values.
-fn collect_niches(layout: &Layout, offset: usize, niches: &mut Vec<(usize, Scalar)>) {
+/// A scalar that has invalid values, or the start of one.
+struct Niche {
+    offset: usize,
+    scalar: Scalar,
+    /// The codes that inner enums give their variants, each with the width that is known of it.
+    taken: Vec<(u128, Scalar)>,
+}
+
+fn niches_in(layout: &Layout, offset: usize) -> Vec<Niche> {
+    let plain = |scalar| vec![Niche { offset, scalar, taken: Vec::new() }];
     match &layout.kind {
-        LayoutKind::Primitive(Primitive::Bool) => niches.push((offset, Scalar::I8)),
-        LayoutKind::Primitive(Primitive::Char) => niches.push((offset, scalar_of(Primitive::Char))),
-        LayoutKind::Primitive(_) | LayoutKind::Array(_, 0) | LayoutKind::Unreadable(_) => {}
-        LayoutKind::Record(_, fields) => {
-            fields.iter().for_each(|(at, field)| collect_niches(field, offset + at, niches))
-        }
-        LayoutKind::Array(element, _) => collect_niches(element, offset, niches),
-        LayoutKind::Enum(_, tag, _) if tag.is_stored() => niches.push((offset + tag.offset, tag.scalar)),
-        LayoutKind::Enum(.., variants) => collect_niches(&variants[0], offset, niches),
+        LayoutKind::Primitive(Primitive::Bool) => plain(Scalar::I8),
+        LayoutKind::Primitive(Primitive::Char) => plain(scalar_of(Primitive::Char)),
+        LayoutKind::Primitive(_) | LayoutKind::Array(_, 0) | LayoutKind::Unreadable(_) => Vec::new(),
+        LayoutKind::Record(_, fields) => fields.iter().flat_map(|(at, field)| niches_in(field, offset + at)).collect(),
+        LayoutKind::Array(element, _) => niches_in(element, offset),
+        LayoutKind::Enum(variants, tag, records) => match tag.codes.iter().position(Option::is_none) {
+            Some(untagged) => {
+                let mut niches = niches_in(&records[untagged], offset);
+                for niche in niches.iter_mut().filter(|niche| niche.offset == offset + tag.offset) {
+                    niche.taken.extend(tag.codes.iter().flatten().map(|&code| (code, tag.scalar)));
+                }
+                niches
+            }
+            // A leading tag holds the discriminant, and may be wider than its own variants show.
+            None => widths(layout.size)
+                .map(|scalar| {
+                    let taken = variants.iter().map(|it| (it.discriminant.cast_unsigned(), scalar)).collect();
+                    Niche { offset, scalar, taken }
+                })
+                .collect(),
+        },
     }
 }
 

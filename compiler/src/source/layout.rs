@@ -75,13 +75,7 @@ impl Layout {
 
     /// The layout of a struct or a tuple.
     pub fn record<T>(names: Names, fields: Vec<(usize, Layout)>) -> Self {
-        let is_misaligned =
-            |(offset, field): &(usize, Layout)| !offset.is_multiple_of(field.align) || field.align > align_of::<T>();
-        if fields.iter().any(is_misaligned) {
-            let name = std::any::type_name::<T>();
-            return Self::of::<T>(LayoutKind::Unreadable(format!("`{name}` is packed, so its fields are not aligned")));
-        }
-        Self::of::<T>(LayoutKind::Record(names, fields.into_iter().map(|(at, field)| (at, Rc::new(field))).collect()))
+        Self::of::<T>(LayoutKind::record(std::any::type_name::<T>(), align_of::<T>(), names, fields))
     }
 
     /// The offset and layout of `field`, which is a part of `whole`.
@@ -98,6 +92,16 @@ impl Layout {
             LayoutKind::Enum(.., variants) => variants.iter().find_map(|variant| variant.why_unreadable()),
             LayoutKind::Unreadable(reason) => Some(reason),
         }
+    }
+}
+
+impl LayoutKind {
+    /// Not generic, so that it is compiled once and not for each of a user's types.
+    fn record(type_name: &str, align: usize, names: Names, fields: Vec<(usize, Layout)>) -> Self {
+        if fields.iter().any(|(offset, field)| !offset.is_multiple_of(field.align) || field.align > align) {
+            return Self::Unreadable(format!("`{type_name}` is packed, so its fields are not aligned"));
+        }
+        Self::Record(names, fields.into_iter().map(|(at, field)| (at, Rc::new(field))).collect())
     }
 }
 

@@ -67,6 +67,10 @@ impl Source {
 pub enum Answers {
     /// One answer.
     One(fn() -> Answer),
+    /// An [`Answer::Callee`]. This form and the next spare rustc a function for each of the commonest probes.
+    Callee(Describer),
+    /// The name of a type, for the [`Answer::Count`] of references that it starts with.
+    Depth(fn() -> &'static str),
     /// Several trees.
     Many(&'static [Answers]),
 }

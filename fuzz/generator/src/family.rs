@@ -10,7 +10,16 @@ use crate::scope::{Access, Home, Variable};
 use crate::types::{Form, PARAMETER, Ty};
 use crate::writer::Writer;
 
-const DERIVES: &str = "#[device]\n#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, DeviceType)]";
+const DERIVES: &str = "#[device]\n#[derive(Clone, Copy, Debug, PartialEq, DeviceType)]";
+
+/// Generic arithmetic must be in the crate that instantiates it, since rustc may take the overflow mode of either.
+const PREAMBLE: &str = "use falx_fuzz::support::*;
+#[device]
+fn dot<T, const N: usize>(a: [T; N], b: [T; N]) -> T
+where T: Copy + Default + std::ops::Add<Output = T> + std::ops::Mul<Output = T> {
+    a.into_iter().zip(b).fold(T::default(), |sum, (a, b)| sum + a * b)
+}
+";
 
 /// The fields of `Input` besides its three values of each primitive.
 const OTHER_INPUTS: [(&str, &str); 3] =
@@ -35,7 +44,7 @@ impl Family {
             rules: fixed_rules(),
             definitions: BTreeMap::new(),
             lasting: inputs.map(|(name, ty)| lasting(format!("input.{name}"), ty)).collect(),
-            source: "use falx_fuzz::support::*;\n".to_owned(),
+            source: PREAMBLE.to_owned(),
             random: fastrand::Rng::with_seed(!seed),
         };
         family.add_plain_enum("Level");
