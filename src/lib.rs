@@ -56,3 +56,7 @@ pub mod lambda {
 pub mod __private {
     pub use crate::generated::exports::*;
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

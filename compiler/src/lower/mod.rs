@@ -1,6 +1,6 @@
 //! Lowers a kernel's syntax to IR, by abstract interpretation.
 //!
-//! rustc has checked the code, so this only follows it: every call is inlined, and each [`Value`](value::Value) carries
+//! rustc has checked the code, so this only follows it: every call is inlined, and each [`Value`] carries
 //! its own type. Structs and enums fall apart into scalars, and a reference becomes a choice among known places, so no
 //! pointer reaches the IR.
 //!
