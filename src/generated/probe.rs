@@ -58,9 +58,7 @@ macro_rules! answers {
 }
 answers! {
     [T: DeviceType] OfPrimitive<T> => primitive_answer(&T::layout());
-    [T] Depth<T> => Answer::Count(reference_depth(type_name::<T>()));
     [const N: usize] Length<N> => Answer::Count(N);
-    [D: Describe] Call<D> => Answer::Callee(describer::<D>);
     [F, D: Describe] GuessedCall<F, D> => Answer::Callee(|| confirm(describer::<D>(), type_name::<F>()));
     [T: Nominal<Owner>, Owner] Constructed<T, Owner> => Answer::Definition(T::DEFINITION);
     [T: Constant, F: Fn(&mut Out<T>)] Evaluated<T, F> => {
@@ -71,6 +69,14 @@ answers! {
     [A: FormatArguments, F: Fn(A::Values) -> String] Formatted<A, F> => {
         Answer::Format(A::layouts(), |words| conjure::<F>()(A::decode(words)))
     };
+}
+
+impl<T> Probe for Slot<Depth<T>> {
+    const ANSWERS: Answers = Answers::Depth(type_name::<T>);
+}
+
+impl<D: Describe> Probe for Slot<Call<D>> {
+    const ANSWERS: Answers = Answers::Callee(describer::<D>);
 }
 
 /// The answers of a block.
@@ -102,7 +108,7 @@ pub fn group<P: Probe>(_: P) -> impl Probe {
 
 pub fn tie<P>(_: &Slot<Group<P>>, _: P) {}
 
-#[inline]
+#[inline(always)]
 pub fn describe<P: Probe>(_: P, tree: &'static [u8], checks_overflow: bool, mutable_form: Option<Describer>) -> Callee {
     Callee::Source(Source { tree, answers: P::ANSWERS, checks_overflow, mutable_form })
 }
@@ -116,6 +122,7 @@ pub fn describer_of<R, D: Describe>(_: impl FnOnce() -> Twin<R, D>) -> Describer
     describer::<D>
 }
 
+#[inline(always)]
 fn conjure<F>() -> F {
     const { assert!(size_of::<F>() == 0, "a constant or a format string in device code uses a variable") };
     // SAFETY: the type has no size, and generated code passes only closures, whose captures are slots.
@@ -165,16 +172,6 @@ fn primitive_answer(layout: &Layout) -> Answer {
         LayoutKind::Primitive(primitive) => Answer::Primitive(primitive),
         _ => Answer::Count(0),
     }
-}
-
-/// A generic type with no bounds shows whether it is a reference only in its name.
-fn reference_depth(mut name: &str) -> usize {
-    let mut depth = 0;
-    while let Some(referent) = name.strip_prefix('&') {
-        depth += 1;
-        name = referent.trim_start_matches("'_ ").trim_start_matches("mut ");
-    }
-    depth
 }
 
 /// The library's twin is right only for the function of `core` that it was written for.
