@@ -6,22 +6,29 @@ use syn::Type;
 use syn::ext::IdentExt;
 
 /// The inherent methods of floats that the library has. A user's trait may have methods of the same names.
-const FLOAT_METHODS: &str = "abs acos acosh asin asinh atan atan2 atanh cbrt ceil clamp copysign cos cosh div_euclid exp \
-    exp2 exp_m1 floor fract from_bits hypot is_finite is_infinite is_nan is_normal is_sign_negative is_sign_positive \
-    is_subnormal ln ln_1p log log10 log2 max min mul_add powf powi recip rem_euclid round round_ties_even signum sin \
-    sin_cos sinh sqrt tan tanh to_bits to_degrees to_radians total_cmp trunc";
+const FLOAT_METHODS: &str = "abs acos acosh asin asinh atan atan2 atanh cbrt ceil clamp copysign cos cosh div_euclid \
+    exp exp2 exp_m1 floor fract from_be_bytes from_bits from_le_bytes from_ne_bytes hypot is_finite is_infinite is_nan \
+    is_normal is_sign_negative is_sign_positive is_subnormal ln ln_1p log log10 log2 max midpoint min mul_add \
+    next_down next_up powf powi recip rem_euclid round round_ties_even signum sin sin_cos sinh sqrt tan tanh \
+    to_be_bytes to_bits to_degrees to_le_bytes to_ne_bytes to_radians total_cmp trunc";
 
 /// The same for integers.
-const INTEGER_METHODS: &str = "abs abs_diff cast_signed cast_unsigned checked_abs checked_add checked_div checked_mul \
-    checked_neg checked_pow checked_rem checked_shl checked_shr checked_sub count_ones count_zeros div_ceil div_euclid \
-    ilog2 ilog10 is_multiple_of is_negative is_positive is_power_of_two isqrt leading_ones leading_zeros midpoint \
-    next_multiple_of next_power_of_two overflowing_add overflowing_mul overflowing_neg overflowing_pow overflowing_sub pow rem_euclid \
-    reverse_bits rotate_left rotate_right saturating_abs saturating_add saturating_mul saturating_neg saturating_pow \
-    saturating_sub signum swap_bytes trailing_ones trailing_zeros unsigned_abs wrapping_abs wrapping_add wrapping_div \
-    wrapping_mul wrapping_neg wrapping_pow wrapping_rem wrapping_shl wrapping_shr wrapping_sub";
+const INTEGER_METHODS: &str = "abs abs_diff borrowing_sub carrying_add cast_signed cast_unsigned checked_abs \
+    checked_add checked_add_signed checked_add_unsigned checked_div checked_div_euclid checked_ilog10 checked_ilog2 \
+    checked_mul checked_neg checked_next_multiple_of checked_next_power_of_two checked_pow checked_rem \
+    checked_rem_euclid checked_shl checked_shr checked_sub count_ones count_zeros div_ceil div_euclid from_be_bytes \
+    from_le_bytes from_ne_bytes ilog ilog10 ilog2 is_multiple_of is_negative is_positive is_power_of_two isqrt \
+    leading_ones leading_zeros midpoint next_multiple_of next_power_of_two overflowing_add overflowing_mul \
+    overflowing_neg overflowing_pow overflowing_shl overflowing_shr overflowing_sub pow rem_euclid reverse_bits \
+    rotate_left rotate_right saturating_abs saturating_add saturating_add_signed saturating_add_unsigned \
+    saturating_div saturating_mul saturating_neg saturating_pow saturating_sub signum swap_bytes to_be_bytes \
+    to_le_bytes to_ne_bytes trailing_ones trailing_zeros unbounded_shl unbounded_shr unsigned_abs wrapping_abs \
+    wrapping_add wrapping_add_signed wrapping_add_unsigned wrapping_div wrapping_mul wrapping_neg wrapping_pow \
+    wrapping_rem wrapping_shl wrapping_shr wrapping_sub";
 
 /// The free functions of `core` that the library has.
-const CORE_FUNCTIONS: &str = "align_of drop from_fn max min replace size_of swap take zip";
+const CORE_FUNCTIONS: &str = "align_of drop empty from_fn max min once repeat repeat_n repeat_with replace size_of \
+    successors swap take zip";
 
 fn lists(list: &str, name: &Ident) -> bool {
     let name = name.to_string();

@@ -207,6 +207,42 @@ impl<T: PartialEq, E: PartialEq> PartialEq for Result<T, E> {
 }
 
 #[device(model)]
+impl<T: PartialOrd, E: PartialOrd> PartialOrd for Result<T, E> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        match (self, other) {
+            (Ok(a), Ok(b)) => T::partial_cmp(a, b),
+            (Err(a), Err(b)) => E::partial_cmp(a, b),
+            _ => Some(self.is_err().cmp(&other.is_err())),
+        }
+    }
+}
+
+#[device(model)]
+impl<T: Ord, E: Ord> Ord for Result<T, E> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        match (self, other) {
+            (Ok(a), Ok(b)) => T::cmp(a, b),
+            (Err(a), Err(b)) => E::cmp(a, b),
+            _ => self.is_err().cmp(&other.is_err()),
+        }
+    }
+}
+
+#[device(model)]
+impl PartialOrd for Ordering {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(Ord::cmp(self, other))
+    }
+}
+
+#[device(model)]
+impl Ord for Ordering {
+    fn cmp(&self, other: &Self) -> Ordering {
+        (*self as i8).cmp(&(*other as i8))
+    }
+}
+
+#[device(model)]
 impl PartialEq for Ordering {
     fn eq(&self, other: &Self) -> bool {
         *self as i8 == *other as i8

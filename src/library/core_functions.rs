@@ -1,8 +1,8 @@
 //! Free functions of `core`. A call is taken for one of these by its last name, if it has no twin of its own.
 
-use core::iter::Zip;
+use core::iter::{Empty, Once, Repeat, RepeatN, RepeatWith, Successors, Zip};
 
-use super::intrinsics::undefined;
+use super::intrinsics::{represent, undefined};
 use crate::device;
 
 #[device(model)]
@@ -57,4 +57,34 @@ pub fn from_fn<T, const N: usize, F: FnMut(usize) -> T>(mut element: F) -> [T; N
 #[device(model)]
 pub fn zip<A: IntoIterator, B: IntoIterator>(a: A, b: B) -> Zip<A::IntoIter, B::IntoIter> {
     A::into_iter(a).zip(b)
+}
+
+#[device(model)]
+pub fn empty<T>() -> Empty<T> {
+    represent(())
+}
+
+#[device(model)]
+pub fn once<T>(value: T) -> Once<T> {
+    represent(Some(value))
+}
+
+#[device(model)]
+pub fn repeat<T>(value: T) -> Repeat<T> {
+    represent((value,))
+}
+
+#[device(model)]
+pub fn repeat_n<T>(value: T, count: usize) -> RepeatN<T> {
+    represent((value, count))
+}
+
+#[device(model)]
+pub fn repeat_with<T, F: FnMut() -> T>(item: F) -> RepeatWith<F> {
+    represent((item,))
+}
+
+#[device(model)]
+pub fn successors<T, F: FnMut(&T) -> Option<T>>(first: Option<T>, next: F) -> Successors<T, F> {
+    represent((first, next))
 }

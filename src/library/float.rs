@@ -16,6 +16,7 @@ pub trait Ieee: Real + Debug + Rem<Output = Self> {
     type Bits: Integer;
     /// The greatest number below one half.
     const ALMOST_HALF: Self;
+    const HALF_OF_MAX: Self;
     const DEGREES_IN_RADIAN: Self;
     const RADIANS_IN_DEGREE: Self;
 }
@@ -26,12 +27,15 @@ macro_rules! floats {
         impl Ieee for $ty {
             type Bits = $bits;
             const ALMOST_HALF: Self = (0.5 as $ty).next_down();
+            const HALF_OF_MAX: Self = $ty::MAX / 2.0;
             const DEGREES_IN_RADIAN: Self = (1.0 as $ty).to_degrees();
             const RADIANS_IN_DEGREE: Self = (1.0 as $ty).to_radians();
         }
     )*};
 }
 floats!(f32 u32, f64 u64);
+
+type BytesOf<T> = <<T as Ieee>::Bits as Integer>::Bytes;
 
 impl<T: Ieee> FloatMethods<T> for T {}
 impl<T: Ieee> FloatMethods<T> for Inherent<T> {}
@@ -55,6 +59,24 @@ pub trait FloatMethods<T: Ieee>: Sized {
     }
     fn from_bits(bits: T::Bits) -> T {
         reinterpret(bits, T::ZERO)
+    }
+    fn to_le_bytes(self: T) -> BytesOf<T> {
+        self.to_bits().to_le_bytes()
+    }
+    fn from_le_bytes(bytes: BytesOf<T>) -> T {
+        reinterpret(<T::Bits>::from_le_bytes(bytes), T::ZERO)
+    }
+    fn to_be_bytes(self: T) -> BytesOf<T> {
+        self.to_bits().to_be_bytes()
+    }
+    fn from_be_bytes(bytes: BytesOf<T>) -> T {
+        reinterpret(<T::Bits>::from_be_bytes(bytes), T::ZERO)
+    }
+    fn to_ne_bytes(self: T) -> BytesOf<T> {
+        self.to_bits().to_ne_bytes()
+    }
+    fn from_ne_bytes(bytes: BytesOf<T>) -> T {
+        reinterpret(<T::Bits>::from_ne_bytes(bytes), T::ZERO)
     }
 
     fn abs(self: T) -> T {
@@ -132,6 +154,21 @@ pub trait FloatMethods<T: Ieee>: Sized {
         assert!(min <= max, "min > max, or either was NaN. min = {min:?}, max = {max:?}");
         let raised = if self < min { min } else { self };
         if raised > max { max } else { raised }
+    }
+
+    fn next_up(self: T) -> T {
+        let (bits, one) = ((self + T::ZERO).to_bits(), <T::Bits>::ONE);
+        let next = if self < T::ZERO { bits.wrapping_sub(one) } else { bits.wrapping_add(one) };
+        if self < T::INFINITY { reinterpret(next, self) } else { self }
+    }
+    fn next_down(self: T) -> T {
+        -(-self).next_up()
+    }
+
+    /// Halves first only where the sum could overflow, which keeps the last bit of tiny numbers.
+    fn midpoint(self: T, other: T) -> T {
+        let half = convert(0.5f32, self);
+        if self.abs().max(other.abs()) <= T::HALF_OF_MAX { (self + other) * half } else { self * half + other * half }
     }
 
     fn total_cmp(self: &T, other: &T) -> Ordering {

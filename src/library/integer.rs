@@ -5,6 +5,7 @@
 
 use core::ops::{BitAnd, BitOr, BitXor, Not, Shl, Shr};
 
+use super::bytes::Bytes;
 use super::intrinsics::{self as raw, convert};
 use crate::generated::gate::Inherent;
 use crate::{Number, device};
@@ -22,6 +23,7 @@ pub trait Integer:
 {
     type Signed: Integer;
     type Unsigned: Integer;
+    type Bytes: Bytes;
     const BITS: u32;
     const TEN: Self;
 }
@@ -36,6 +38,7 @@ macro_rules! integers {
         impl Integer for $ty {
             type Signed = $signed;
             type Unsigned = $unsigned;
+            type Bytes = [u8; size_of::<$ty>()];
             const BITS: u32 = $ty::BITS;
             const TEN: Self = 10;
         }
@@ -85,6 +88,11 @@ fn count<T: Integer>(bits: T) -> u32 {
 }
 
 #[device(model)]
+fn below_next_power_of_two<T: Integer>(value: T) -> T {
+    if value <= T::ONE { T::ZERO } else { T::MAX.wrapping_shr(value.wrapping_sub(T::ONE).leading_zeros()) }
+}
+
+#[device(model)]
 pub trait IntegerMethods<T: Integer>: Sized {
     fn count_ones(self: T) -> u32 {
         count(raw::count_ones(self))
@@ -123,6 +131,26 @@ pub trait IntegerMethods<T: Integer>: Sized {
         convert(self, <T::Unsigned>::ZERO)
     }
 
+    // Every device is little-endian.
+    fn to_le_bytes(self: T) -> T::Bytes {
+        <T::Bytes>::split(self)
+    }
+    fn to_be_bytes(self: T) -> T::Bytes {
+        self.swap_bytes().to_le_bytes()
+    }
+    fn to_ne_bytes(self: T) -> T::Bytes {
+        self.to_le_bytes()
+    }
+    fn from_le_bytes(bytes: T::Bytes) -> T {
+        bytes.join()
+    }
+    fn from_be_bytes(bytes: T::Bytes) -> T {
+        bytes.join::<T>().swap_bytes()
+    }
+    fn from_ne_bytes(bytes: T::Bytes) -> T {
+        bytes.join()
+    }
+
     fn wrapping_add(self: T, other: T) -> T {
         raw::wrapping_add(self, other)
     }
@@ -153,6 +181,12 @@ pub trait IntegerMethods<T: Integer>: Sized {
     fn wrapping_pow(self: T, exponent: u32) -> T {
         self.overflowing_pow(exponent).0
     }
+    fn unbounded_shl(self: T, n: u32) -> T {
+        self.checked_shl(n).unwrap_or(T::ZERO)
+    }
+    fn unbounded_shr(self: T, n: u32) -> T {
+        self.checked_shr(n).unwrap_or(if self < T::ZERO { !T::ZERO } else { T::ZERO })
+    }
 
     fn overflowing_add(self: T, other: T) -> (T, bool) {
         (self.wrapping_add(other), raw::add_overflows(self, other))
@@ -165,6 +199,12 @@ pub trait IntegerMethods<T: Integer>: Sized {
     }
     fn overflowing_neg(self: T) -> (T, bool) {
         T::ZERO.overflowing_sub(self)
+    }
+    fn overflowing_shl(self: T, n: u32) -> (T, bool) {
+        (self.wrapping_shl(n), n >= T::BITS)
+    }
+    fn overflowing_shr(self: T, n: u32) -> (T, bool) {
+        (self.wrapping_shr(n), n >= T::BITS)
     }
     fn overflowing_pow(self: T, exponent: u32) -> (T, bool) {
         let mut overflowed = false;
@@ -194,16 +234,35 @@ pub trait IntegerMethods<T: Integer>: Sized {
         if self < T::ZERO { self.checked_neg() } else { Some(self) }
     }
     fn checked_shl(self: T, n: u32) -> Option<T> {
-        checked((self.wrapping_shl(n), n >= T::BITS))
+        checked(self.overflowing_shl(n))
     }
     fn checked_shr(self: T, n: u32) -> Option<T> {
-        checked((self.wrapping_shr(n), n >= T::BITS))
+        checked(self.overflowing_shr(n))
     }
     fn checked_div(self: T, other: T) -> Option<T> {
         if other == T::ZERO || raw::div_overflows(self, other) { None } else { Some(self / other) }
     }
     fn checked_rem(self: T, other: T) -> Option<T> {
         if other == T::ZERO || raw::div_overflows(self, other) { None } else { Some(self % other) }
+    }
+    fn checked_div_euclid(self: T, other: T) -> Option<T> {
+        self.checked_div(other).map(|_| self.div_euclid(other))
+    }
+    fn checked_rem_euclid(self: T, other: T) -> Option<T> {
+        self.checked_rem(other).map(|_| self.rem_euclid(other))
+    }
+    fn checked_ilog2(self: T) -> Option<u32> {
+        (self > T::ZERO).then(|| self.ilog2())
+    }
+    fn checked_ilog10(self: T) -> Option<u32> {
+        (self > T::ZERO).then(|| self.ilog10())
+    }
+    fn checked_next_power_of_two(self: T) -> Option<T> {
+        below_next_power_of_two(self).checked_add(T::ONE)
+    }
+    fn checked_next_multiple_of(self: T, other: T) -> Option<T> {
+        let rest = self.checked_rem(other)?;
+        if rest == T::ZERO { Some(self) } else { self.checked_add(other.wrapping_sub(rest)) }
     }
 
     fn saturating_add(self: T, other: T) -> T {
@@ -221,8 +280,42 @@ pub trait IntegerMethods<T: Integer>: Sized {
     fn saturating_mul(self: T, other: T) -> T {
         self.checked_mul(other).unwrap_or(if (self < T::ZERO) == (other < T::ZERO) { T::MAX } else { T::MIN })
     }
+    fn saturating_div(self: T, other: T) -> T {
+        if raw::div_overflows(self, other) { T::MAX } else { self / other }
+    }
     fn saturating_pow(self: T, exponent: u32) -> T {
         self.checked_pow(exponent).unwrap_or(if self < T::ZERO && exponent & 1 == 1 { T::MIN } else { T::MAX })
+    }
+
+    fn wrapping_add_signed(self: T, other: T::Signed) -> T {
+        self.wrapping_add(convert(other, self))
+    }
+    fn checked_add_signed(self: T, other: T::Signed) -> Option<T> {
+        let sum = self.wrapping_add_signed(other);
+        checked((sum, (sum < self) != other.is_negative()))
+    }
+    fn saturating_add_signed(self: T, other: T::Signed) -> T {
+        self.checked_add_signed(other).unwrap_or(if other.is_negative() { T::MIN } else { T::MAX })
+    }
+    fn wrapping_add_unsigned(self: T, other: T::Unsigned) -> T {
+        self.wrapping_add(convert(other, self))
+    }
+    fn checked_add_unsigned(self: T, other: T::Unsigned) -> Option<T> {
+        Some(self.wrapping_add_unsigned(other)).filter(|sum| *sum >= self)
+    }
+    fn saturating_add_unsigned(self: T, other: T::Unsigned) -> T {
+        self.checked_add_unsigned(other).unwrap_or(T::MAX)
+    }
+
+    fn carrying_add(self: T, other: T, carry: bool) -> (T, bool) {
+        let (sum, first) = self.overflowing_add(other);
+        let (sum, second) = sum.overflowing_add(convert(carry, self));
+        (sum, first | second)
+    }
+    fn borrowing_sub(self: T, other: T, borrow: bool) -> (T, bool) {
+        let (difference, first) = self.overflowing_sub(other);
+        let (difference, second) = difference.overflowing_sub(convert(borrow, self));
+        (difference, first | second)
     }
 
     fn pow(self: T, exponent: u32) -> T {
@@ -272,7 +365,7 @@ pub trait IntegerMethods<T: Integer>: Sized {
     }
 
     fn next_power_of_two(self: T) -> T {
-        if self <= T::ONE { T::ONE } else { T::MAX.wrapping_shr(self.wrapping_sub(T::ONE).leading_zeros()) + T::ONE }
+        below_next_power_of_two(self) + T::ONE
     }
 
     /// Rounds toward zero.
@@ -287,10 +380,15 @@ pub trait IntegerMethods<T: Integer>: Sized {
     }
 
     fn ilog10(self: T) -> u32 {
+        self.ilog(T::TEN)
+    }
+
+    fn ilog(self: T, base: T) -> u32 {
+        assert!(base > T::ONE, "base of integer logarithm must be at least 2");
         assert!(self > T::ZERO, "argument of integer logarithm must be positive");
         let (mut rest, mut digits) = (self, 0u32);
-        while rest >= T::TEN {
-            (rest, digits) = (rest / T::TEN, digits.wrapping_add(1));
+        while rest >= base {
+            (rest, digits) = (rest / base, digits.wrapping_add(1));
         }
         digits
     }

@@ -1,5 +1,8 @@
 //! `Option`, `Result` and `?`.
 
+use core::option::Iter;
+
+use super::intrinsics::{represent, undefined};
 use crate::device;
 
 impl<T> OptionMethods<T> for Option<T> {}
@@ -27,6 +30,13 @@ pub trait OptionMethods<T>: Sized {
 
     fn unwrap(self: Option<T>) -> T {
         if let Some(value) = self { value } else { panic!("called `Option::unwrap()` on a `None` value") }
+    }
+
+    unsafe fn unwrap_unchecked(self: Option<T>) -> T {
+        self.unwrap_or(undefined())
+    }
+    fn iter<'a>(self: &'a Option<T>) -> Iter<'a, T> {
+        represent(self.as_ref().into_iter())
     }
 
     fn expect(self: Option<T>, message: &str) -> T {
@@ -89,6 +99,13 @@ pub trait OptionMethods<T>: Sized {
     fn replace(self: &mut Option<T>, value: T) -> Option<T> {
         core::mem::replace(self, Some(value))
     }
+    fn take_if<P: FnOnce(&mut T) -> bool>(self: &mut Option<T>, test: P) -> Option<T> {
+        if test(self.as_mut()?) { self.take() } else { None }
+    }
+    fn insert<'a>(self: &'a mut Option<T>, value: T) -> &'a mut T {
+        *self = Some(value);
+        self.as_mut().unwrap()
+    }
     fn get_or_insert<'a>(self: &'a mut Option<T>, value: T) -> &'a mut T {
         self.get_or_insert_with(|| value)
     }
@@ -104,7 +121,7 @@ pub trait OptionMethods<T>: Sized {
     where
         T: Is<Option<U>>,
     {
-        super::intrinsics::represent(self?)
+        represent(self?)
     }
 }
 
@@ -144,6 +161,18 @@ pub trait ResultMethods<T, E>: Sized {
     fn is_ok_and(self: Result<T, E>, test: impl FnOnce(T) -> bool) -> bool {
         self.map_or(false, test)
     }
+    fn is_err_and(self: Result<T, E>, test: impl FnOnce(E) -> bool) -> bool {
+        self.err().is_some_and(test)
+    }
+    fn as_ref<'a>(self: &'a Result<T, E>) -> Result<&'a T, &'a E> {
+        match self {
+            Ok(value) => Ok(value),
+            Err(error) => Err(error),
+        }
+    }
+    fn unwrap_err(self: Result<T, E>) -> E {
+        self.err().expect("called `Result::unwrap_err()` on an `Ok` value")
+    }
     fn ok(self: Result<T, E>) -> Option<T> {
         if let Ok(value) = self { Some(value) } else { None }
     }
@@ -180,6 +209,15 @@ pub trait ResultMethods<T, E>: Sized {
     fn map<U, F: FnOnce(T) -> U>(self: Result<T, E>, f: F) -> Result<U, E> {
         self.and_then(|value| Ok(f(value)))
     }
+    fn map_or_else<U, D: FnOnce(E) -> U, F: FnOnce(T) -> U>(self: Result<T, E>, default: D, f: F) -> U {
+        self.map(f).unwrap_or_else(default)
+    }
+    fn and<U>(self: Result<T, E>, other: Result<U, E>) -> Result<U, E> {
+        self.and_then(|_| other)
+    }
+    fn or<G>(self: Result<T, E>, other: Result<T, G>) -> Result<T, G> {
+        self.or_else(|_| other)
+    }
     fn map_err<G, O: FnOnce(E) -> G>(self: Result<T, E>, f: O) -> Result<T, G> {
         self.or_else(|error| Err(f(error)))
     }
@@ -207,6 +245,7 @@ pub trait Try: Sized {
     type Residual;
 
     fn branch(self) -> Result<Self::Output, Self::Residual>;
+    fn from_output(output: Self::Output) -> Self;
 }
 
 #[device(model)]
@@ -221,6 +260,9 @@ impl<T> Try for Option<T> {
 
     fn branch(self) -> Result<T, ()> {
         if let Some(value) = self { Ok(value) } else { Err(()) }
+    }
+    fn from_output(output: T) -> Self {
+        Some(output)
     }
 }
 
@@ -238,6 +280,9 @@ impl<T, E> Try for Result<T, E> {
 
     fn branch(self) -> Result<T, E> {
         self
+    }
+    fn from_output(output: T) -> Self {
+        Ok(output)
     }
 }
 

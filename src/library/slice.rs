@@ -149,6 +149,28 @@ pub trait SliceMethods<T> {
         if let [rest @ .., last] = self { Some((last, rest)) } else { None }
     }
 
+    fn split_first_mut(self: &mut [T]) -> Option<(&mut T, &mut [T])> {
+        represent(self.split_first())
+    }
+    fn split_last_mut(self: &mut [T]) -> Option<(&mut T, &mut [T])> {
+        represent(self.split_last())
+    }
+    fn first_chunk<const N: usize>(self: &[T]) -> Option<&[T; N]> {
+        represent(self.get(..N))
+    }
+    fn last_chunk<const N: usize>(self: &[T]) -> Option<&[T; N]> {
+        self.get(self.len().checked_sub(N)?..)?.first_chunk()
+    }
+    fn first_chunk_mut<const N: usize>(self: &mut [T]) -> Option<&mut [T; N]> {
+        represent(self.first_chunk::<N>())
+    }
+    fn last_chunk_mut<const N: usize>(self: &mut [T]) -> Option<&mut [T; N]> {
+        represent(self.last_chunk::<N>())
+    }
+
+    fn split_at_checked(self: &[T], middle: usize) -> Option<(&[T], &[T])> {
+        (middle <= self.len()).then(|| self.split_at(middle))
+    }
     fn split_at(self: &[T], middle: usize) -> (&[T], &[T]) {
         assert!(middle <= self.len(), "mid > len");
         (subslice(self, 0, middle), subslice(self, middle, self.len().wrapping_sub(middle)))
@@ -197,6 +219,12 @@ pub trait SliceMethods<T> {
     {
         self.get(..start.len()).is_some_and(|own| *own == *start)
     }
+    fn ends_with(self: &[T], end: &[T]) -> bool
+    where
+        T: PartialEq,
+    {
+        self.len().checked_sub(end.len()).is_some_and(|start| self[start..] == *end)
+    }
 
     /// Probes the elements that `core` probes, so that it finds the same one of several matches.
     fn binary_search_by<'a, F: FnMut(&'a T) -> Ordering>(self: &'a [T], mut compare: F) -> Result<usize, usize>
@@ -223,6 +251,17 @@ pub trait SliceMethods<T> {
         self.binary_search_by(|element| T::cmp(element, wanted))
     }
 
+    fn binary_search_by_key<'a, B: Ord, F: FnMut(&'a T) -> B>(
+        self: &'a [T],
+        wanted: &B,
+        mut key: F,
+    ) -> Result<usize, usize>
+    where
+        T: 'a,
+    {
+        self.binary_search_by(|element| B::cmp(&key(element), wanted))
+    }
+
     fn partition_point<P: FnMut(&T) -> bool>(self: &[T], mut is_before: P) -> usize {
         self.binary_search_by(|element| if is_before(element) { Ordering::Less } else { Ordering::Greater })
             .unwrap_or_else(|at| at)
@@ -241,12 +280,40 @@ pub trait SliceMethods<T> {
         }
     }
 
+    fn rotate_left(self: &mut [T], middle: usize) {
+        assert!(middle <= self.len(), "assertion failed: mid <= self.len()");
+        let (front, back) = self.split_at_mut(middle);
+        front.reverse();
+        back.reverse();
+        self.reverse();
+    }
+
+    fn rotate_right(self: &mut [T], count: usize) {
+        assert!(count <= self.len(), "assertion failed: k <= self.len()");
+        self.rotate_left(self.len().wrapping_sub(count));
+    }
+
+    fn fill_with<F: FnMut() -> T>(self: &mut [T], mut value: F) {
+        for element in self {
+            *element = value();
+        }
+    }
+
+    fn swap_with_slice(self: &mut [T], other: &mut [T]) {
+        assert!(self.len() == other.len(), "destination and source slices have different lengths");
+        for (a, b) in self.iter_mut().zip(other) {
+            core::mem::swap(a, b);
+        }
+    }
+
     fn fill(self: &mut [T], value: T)
     where
         T: Clone,
     {
-        for element in self {
-            *element = T::clone(&value);
+        // As in `core`, the last element gets the value itself.
+        if let Some((last, rest)) = self.split_last_mut() {
+            rest.fill_with(|| T::clone(&value));
+            *last = value;
         }
     }
 

@@ -92,7 +92,7 @@ macro_rules! lossless {
     )*)*};
 }
 lossless! {
-    bool => u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64;
+    bool => u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize;
     u8 => u16 u32 u64 u128 usize i16 i32 i64 i128 isize f32 f64 char;
     u16 => u32 u64 u128 usize i32 i64 i128 f32 f64;
     u32 => u64 u128 i64 i128 f64;
@@ -104,6 +104,18 @@ lossless! {
     f32 => f64;
     char => u32 u64 u128;
 }
+
+macro_rules! floats_from_bool {
+    ($($float:ty)*) => {$(
+        #[device(model)]
+        impl From<bool> for $float {
+            fn from(value: bool) -> $float {
+                if value { 1.0 } else { 0.0 }
+            }
+        }
+    )*};
+}
+floats_from_bool!(f32 f64);
 
 /// [`TryFrom`] on a device.
 #[diagnostic::on_unimplemented(
@@ -141,5 +153,12 @@ impl<A: Integer, B: Integer + HostTryFrom<A>> TryFrom<A> for B {
 impl<T: Copy, const N: usize> TryFrom<&[T]> for [T; N] {
     fn try_from(slice: &[T]) -> Result<Self, Self::Error> {
         if slice.len() == N { Ok(core::array::from_fn(|index| slice[index])) } else { Err(represent(())) }
+    }
+}
+
+#[device(model)]
+impl<'a, T, const N: usize> TryFrom<&'a [T]> for &'a [T; N] {
+    fn try_from(slice: &'a [T]) -> Result<Self, Self::Error> {
+        if slice.len() == N { Ok(represent(slice)) } else { Err(represent(())) }
     }
 }

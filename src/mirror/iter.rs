@@ -2,12 +2,15 @@
 
 use core::cmp::Ordering;
 use core::iter::{
-    Chain, Cloned, Copied, Enumerate, Filter, FilterMap, FlatMap, Iterator as HostIterator, Map, Product, Rev, Skip,
-    SkipWhile, StepBy, Sum, Take, TakeWhile, Zip,
+    Chain, Cloned, Copied, Cycle, Enumerate, Filter, FilterMap, FlatMap, Flatten, Fuse, Inspect,
+    Iterator as HostIterator, Map, MapWhile, Peekable, Product, Rev, Scan, Skip, SkipWhile, StepBy, Sum, Take,
+    TakeWhile, Zip,
 };
 
 use crate::device;
 use crate::library::intrinsics::represent;
+use crate::library::iter::clone::ClonedByCopy;
+use crate::library::option::{FromResidual, Try};
 
 /// [`Iterator`] on a device.
 #[diagnostic::on_unimplemented(
@@ -47,7 +50,41 @@ pub trait DeviceIterator: HostIterator + Sized {
     }
 
     fn flat_map<U: IntoIterator, F: FnMut(Self::Item) -> U>(self, f: F) -> FlatMap<Self, U, F> {
-        represent((self, f, None::<U::IntoIter>))
+        represent((Some(self), f, None::<U::IntoIter>))
+    }
+
+    fn flatten(self) -> Flatten<Self>
+    where
+        Self::Item: IntoIterator,
+    {
+        represent((Some(self), None::<<Self::Item as IntoIterator>::IntoIter>))
+    }
+
+    fn inspect<F: FnMut(&Self::Item)>(self, f: F) -> Inspect<Self, F> {
+        represent((self, f))
+    }
+
+    fn scan<S, B, F: FnMut(&mut S, Self::Item) -> Option<B>>(self, state: S, f: F) -> Scan<Self, S, F> {
+        represent((self, state, f))
+    }
+
+    fn map_while<B, F: FnMut(Self::Item) -> Option<B>>(self, f: F) -> MapWhile<Self, F> {
+        represent((self, f))
+    }
+
+    fn peekable(self) -> Peekable<Self> {
+        represent((self, None::<Option<Self::Item>>))
+    }
+
+    fn fuse(self) -> Fuse<Self> {
+        represent(Some(self))
+    }
+
+    fn cycle(self) -> Cycle<Self>
+    where
+        Self: ClonedByCopy,
+    {
+        represent((self, self))
     }
 
     fn take_while<P: FnMut(&Self::Item) -> bool>(self, predicate: P) -> TakeWhile<Self, P> {
@@ -112,6 +149,25 @@ pub trait DeviceIterator: HostIterator + Sized {
         folded
     }
 
+    fn try_fold<B, F: FnMut(B, Self::Item) -> R, R: Try<Output = B> + FromResidual<R::Residual>>(
+        &mut self,
+        initial: B,
+        mut f: F,
+    ) -> R {
+        let mut folded = initial;
+        for item in self {
+            folded = f(folded, item)?;
+        }
+        R::from_output(folded)
+    }
+
+    fn try_for_each<F: FnMut(Self::Item) -> R, R: Try<Output = ()> + FromResidual<R::Residual>>(
+        &mut self,
+        mut f: F,
+    ) -> R {
+        self.try_fold((), |(), item| f(item))
+    }
+
     fn reduce<F: FnMut(Self::Item, Self::Item) -> Self::Item>(mut self, f: F) -> Option<Self::Item> {
         let first = self.next()?;
         Some(self.fold(first, f))
@@ -160,6 +216,14 @@ pub trait DeviceIterator: HostIterator + Sized {
             index = index.wrapping_add(1);
         }
         Some(index)
+    }
+
+    fn rposition<P: FnMut(Self::Item) -> bool>(&mut self, mut predicate: P) -> Option<usize>
+    where
+        Self: DoubleEndedIterator + ExactSizeIterator,
+    {
+        while !predicate(self.next_back()?) {}
+        Some(self.len())
     }
 
     fn any<F: FnMut(Self::Item) -> bool>(&mut self, f: F) -> bool {
@@ -215,6 +279,14 @@ pub trait DeviceDoubleEndedIterator: DoubleEndedIterator + DeviceIterator {
             self.next_back()?;
         }
         self.next_back()
+    }
+
+    fn rfind<P: FnMut(&Self::Item) -> bool>(&mut self, predicate: P) -> Option<Self::Item> {
+        self.by_ref().rev().find(predicate)
+    }
+
+    fn rfold<B, F: FnMut(B, Self::Item) -> B>(self, initial: B, f: F) -> B {
+        self.rev().fold(initial, f)
     }
 }
 

@@ -1,9 +1,6 @@
 //! Iterators that wrap others.
 
-use core::iter::{
-    Chain, Cloned, Copied, Enumerate, Filter, FilterMap, FlatMap, Map, Rev, Skip, SkipWhile, StepBy, Take, TakeWhile,
-    Zip,
-};
+use core::iter::{Chain, Cloned, Copied, Enumerate, Filter, FilterMap, Inspect, Map, Rev, Skip, StepBy, Take, Zip};
 
 use crate::device;
 
@@ -39,6 +36,10 @@ macro_rules! one_to_one {
 }
 one_to_one! {
     [I: Iterator, B, F: FnMut(I::Item) -> B] Map<I, F>: (I, F), this, |item| (this.1)(item);
+    [I: Iterator, F: FnMut(&I::Item)] Inspect<I, F>: (I, F), this, |item| {
+        (this.1)(&item);
+        item
+    };
     ['a, T: Copy + 'a, I: Iterator<Item = &'a T>] Copied<I>: (I,), this, |item| *item, skips;
     ['a, T: Clone + 'a, I: Iterator<Item = &'a T>] Cloned<I>: (I,), this, |item| T::clone(item);
 }
@@ -107,7 +108,7 @@ impl<I: Iterator, P: FnMut(&I::Item) -> bool> Iterator for Filter<I, P> {
 #[device(model)]
 impl<I: DoubleEndedIterator, P: FnMut(&I::Item) -> bool> DoubleEndedIterator for Filter<I, P> {
     fn next_back(self: &mut (I, P)) -> Option<I::Item> {
-        self.0.by_ref().rev().find(&mut self.1)
+        self.0.rfind(&mut self.1)
     }
 }
 
@@ -122,43 +123,6 @@ impl<I: Iterator, B, F: FnMut(I::Item) -> Option<B>> Iterator for FilterMap<I, F
 impl<I: DoubleEndedIterator, B, F: FnMut(I::Item) -> Option<B>> DoubleEndedIterator for FilterMap<I, F> {
     fn next_back(self: &mut (I, F)) -> Option<B> {
         self.0.by_ref().rev().find_map(&mut self.1)
-    }
-}
-
-#[device(model)]
-impl<I: Iterator, U: IntoIterator, F: FnMut(I::Item) -> U> Iterator for FlatMap<I, U, F> {
-    fn next(self: &mut (I, F, Option<U::IntoIter>)) -> Option<U::Item> {
-        loop {
-            if let Some(inner) = &mut self.2
-                && let Some(item) = inner.next()
-            {
-                return Some(item);
-            }
-            self.2 = None;
-            self.2 = Some(U::into_iter((self.1)(self.0.next()?)));
-        }
-    }
-}
-
-/// The flag says that the predicate has failed.
-#[device(model)]
-impl<I: Iterator, P: FnMut(&I::Item) -> bool> Iterator for TakeWhile<I, P> {
-    fn next(self: &mut (I, P, bool)) -> Option<I::Item> {
-        let item = if self.2 { None } else { self.0.next() }?;
-        self.2 = !(self.1)(&item);
-        if self.2 { None } else { Some(item) }
-    }
-}
-
-/// The flag says that the predicate has failed.
-#[device(model)]
-impl<I: Iterator, P: FnMut(&I::Item) -> bool> Iterator for SkipWhile<I, P> {
-    fn next(self: &mut (I, P, bool)) -> Option<I::Item> {
-        let (items, skips, has_failed) = self;
-        items.find(|item| {
-            *has_failed = *has_failed || !skips(item);
-            *has_failed
-        })
     }
 }
 
@@ -178,7 +142,7 @@ impl<A: DoubleEndedIterator, B: DoubleEndedIterator<Item = A::Item>> DoubleEnded
 }
 
 #[device(model)]
-fn step_or_drop<I, T>(part: &mut Option<I>, step: impl FnOnce(&mut I) -> Option<T>) -> Option<T> {
+pub(super) fn step_or_drop<I, T>(part: &mut Option<I>, step: impl FnOnce(&mut I) -> Option<T>) -> Option<T> {
     let item = step(part.as_mut()?);
     if item.is_none() {
         *part = None;

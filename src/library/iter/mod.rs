@@ -1,5 +1,8 @@
 //! How a device represents each of `core`'s iterators, and steps it.
 
 mod adapters;
+pub mod clone;
+mod generators;
 pub mod range;
-mod sequences;
+pub mod sequences;
+pub mod stateful;

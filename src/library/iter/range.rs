@@ -142,6 +142,29 @@ where
     }
 }
 
+/// Steps over the surrogates, which are no characters.
+#[device(model)]
+fn after(character: char) -> char {
+    if character == '\u{d7ff}' { '\u{e000}' } else { convert((character as u32).wrapping_add(1), character) }
+}
+
+#[device(model)]
+impl Iterator for Range<char> {
+    fn next(&mut self) -> Option<char> {
+        let item = self.start;
+        (item < self.end).then(|| core::mem::replace(&mut self.start, after(item)))
+    }
+}
+
+#[device(model)]
+impl Iterator for RangeInclusive<char> {
+    fn next(self: &mut Inclusive<char>) -> Option<char> {
+        let (start, end, is_over) = *self;
+        (self.0, self.2) = if start < end { (after(start), is_over) } else { (start, true) };
+        (start <= end && !is_over).then_some(start)
+    }
+}
+
 impl<T> RangeMethods<T> for Range<T> {}
 
 #[device(model)]
@@ -157,12 +180,6 @@ pub trait RangeMethods<T> {
         T: PartialOrd,
     {
         !(self.start < self.end)
-    }
-    fn clone(self: &Range<T>) -> Range<T>
-    where
-        T: Copy,
-    {
-        *self
     }
 }
 
@@ -187,11 +204,5 @@ pub trait RangeInclusiveMethods<T> {
         T: PartialOrd,
     {
         self.2 || !(self.0 <= self.1)
-    }
-    fn clone(self: &RangeInclusive<T>) -> RangeInclusive<T>
-    where
-        T: Copy,
-    {
-        *self
     }
 }

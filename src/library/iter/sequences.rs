@@ -51,7 +51,7 @@ macro_rules! positioned {
 positioned! {
     [T] Iter<'_, T>, [T] IterMut<'_, T>: (&[T], Range<usize>), |this, at| element(this.0, at);
     [T, const N: usize] array::IntoIter<T, N>: ([T; N], Range<usize>), |this, at| *element(&this.0, at);
-    [T] option::IntoIter<T>: (Option<T>, Range<usize>), |this, at| this.0.unwrap();
+    [T] option::IntoIter<T>, [T] option::Iter<'_, T>: (Option<T>, Range<usize>), |this, at| this.0.unwrap();
     [T] Windows<'_, T>: (&[T], Range<usize>, usize), |this, at| subslice(this.0, at, this.2);
     [T] ChunksExact<'_, T>, [T] ChunksExactMut<'_, T>: (&[T], Range<usize>, usize),
         |this, at| subslice(this.0, at.wrapping_mul(this.2), this.2);
@@ -80,4 +80,14 @@ sources! {
     [T, const N: usize] &mut [T; N]: |this| N;
     [T, const N: usize] [T; N]: |this| N;
     [T] Option<T>: |this| this.is_some() as usize;
+}
+
+impl<'a, T> ChunksExactMethods<'a, T> for ChunksExact<'a, T> {}
+
+#[device(model)]
+pub trait ChunksExactMethods<'a, T: 'a> {
+    fn remainder(self: &(&'a [T], Range<usize>, usize)) -> &'a [T] {
+        let length = self.0.len() % self.2;
+        subslice(self.0, self.0.len().wrapping_sub(length), length)
+    }
 }

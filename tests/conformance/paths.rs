@@ -1,0 +1,134 @@
+//! Device code across modules, crates, renamings and `macro_rules!`.
+
+use falx::prelude::*;
+use second_crate::{Columns, Figure, Point, Shape};
+
+use crate::harness::{agrees, each_agrees, queue};
+
+mod outer {
+    use falx::prelude::*;
+
+    pub use self::inner::triple as exported;
+
+    const OFFSET: u32 = 7;
+
+    #[device]
+    pub fn shift(n: u32) -> u32 {
+        n + OFFSET
+    }
+
+    /// It shares its name with a function of `core` that the library has.
+    #[device]
+    pub fn max(a: u32, b: u32) -> u32 {
+        a * 100 + b
+    }
+
+    pub mod inner {
+        #[falx::device]
+        pub fn triple(n: u32) -> u32 {
+            super::shift(n) * 3 + self::shift(super::OFFSET)
+        }
+
+        #[falx::device]
+        fn shift(n: u32) -> u32 {
+            n << 8
+        }
+    }
+}
+
+#[test]
+fn paths_and_renamings_reach_the_same_function() {
+    use std::cmp::Ordering::{self as Order, Less};
+
+    use outer::inner::{self as module, triple as renamed};
+    use outer::*;
+    use second_crate::Point as Place;
+    type Plane = Point<u32>;
+
+    each_agrees!(for n: u32, in 0..5;
+        [shift(n), exported(n), renamed(n), module::triple(n), crate::paths::outer::inner::triple(n)],
+        [max(n, 2), std::cmp::max(n, 2), ::core::cmp::min(n, 2)],
+        (Place { x: n, y: 1 } + Plane { x: 2, y: n }).x,
+        match n.cmp(&2) { Less => 0, Order::Equal => 1, Order::Greater => 2 },
+        { let r#loop = n; let shift = |n: u32| n + r#loop; shift(1) },
+    );
+}
+
+#[test]
+fn another_crates_functions_and_traits_run() {
+    #[derive(DeviceType)]
+    struct Strip(f32);
+    #[device]
+    impl Shape for Strip {
+        fn area(&self) -> f32 {
+            self.0
+        }
+    }
+    each_agrees!(for n: u8, in 0..4;
+        second_crate::scramble(n.into()),
+        (Point { x: f32::from(n), y: 4.0 }.length(), Point { x: f64::from(n), y: 4.0 }.length()),
+        Point { x: 5, y: 6 }[usize::from(n)],
+        (Point { x: n, y: 1 } < Point { x: 2, y: 0 }, Point { x: n, y: 0 } == Point::default()),
+        (Strip(n.into()).is_large(), Figure::Square(n.into()).is_large(), Figure::Empty.area()),
+    );
+}
+
+#[test]
+fn another_crates_kernels_launch() {
+    let (queue, mut lengths) = (queue(), Buffer::zeroed(2));
+    let (x, y) = (Buffer::from(vec![3.0, 5.0]), Buffer::from(vec![4.0, 12.0]));
+    queue.parallel_for(2, second_crate::lengths(Columns::from_buffers(&x, &y), &mut lengths)).unwrap();
+    second_crate::offset(&queue, &mut lengths, 0.5).unwrap();
+    assert_eq!(lengths.to_vec().unwrap(), [5.5, 13.5]);
+}
+
+#[test]
+fn a_macros_names_and_labels_are_its_own() {
+    macro_rules! generate {
+        ($name:ident($parameter:ident), $label:lifetime, $inner:stmt, $result:expr) => {
+            #[device]
+            fn $name($parameter: u32) -> [u32; 3] {
+                let x = 1000;
+                let mut rounds = 0;
+                $label: for _ in 0..3 {
+                    'again: for x in 0..4 {
+                        rounds += x;
+                        if x == 2 {
+                            break 'again;
+                        }
+                        $inner
+                    }
+                    rounds += 10;
+                }
+                [x, rounds, $result * 2]
+            }
+        };
+    }
+    generate!(run(x), 'again, if x == 1 { break 'again }, x + 1);
+    assert_eq!([run(0), run(1)], [[1000, 39, 2], [1000, 0, 4]]);
+    agrees!(run, 0..3);
+}
+
+#[test]
+fn a_macro_writes_types_impls_and_kernels() {
+    macro_rules! record {
+        ($name:ident, $kernel:ident: $($field:ident: $ty:ty),*) => {
+            #[derive(Clone, Copy, DeviceType)]
+            struct $name { $($field: $ty),* }
+            #[device]
+            impl $name {
+                fn total(&self) -> f64 {
+                    0.0 $(+ <f64 as From<$ty>>::from(self.$field))*
+                }
+            }
+            #[kernel]
+            fn $kernel(i: usize, $($field: $ty,)* totals: &mut [f64]) {
+                totals[i] = $name { $($field),* }.total();
+            }
+        };
+    }
+    record!(Sample, total: i: u8, totals: f32);
+    let mut totals = Buffer::zeroed(2);
+    queue().parallel_for(2, total(3, 0.5, &mut totals)).unwrap();
+    assert_eq!(totals.to_vec().unwrap(), [3.5; 2]);
+}
