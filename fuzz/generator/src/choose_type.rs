@@ -24,7 +24,7 @@ impl Writer<'_> {
 
     fn compound(&mut self) -> Ty {
         let (part, other) = (self.type_for('R'), self.type_for('P'));
-        let is_long = part.any(&|it| matches!(it.head, Head::Length(6..)));
+        let is_large = self.is_large(&part);
         // A slice's literal is a call, so a reference to it would not be `'static`.
         let is_promotable = !part.any(&|it| it.head == Head::Slice);
         match self.random.u8(..12) {
@@ -34,15 +34,19 @@ impl Writer<'_> {
             4 => Ty::new(Head::Name("Result".into()), [part, other]),
             5 | 6 if is_promotable => Ty::new(Head::Reference, [part]),
             7 | 8 if is_promotable => Ty::new(Head::Slice, [part]),
-            9 if !is_long => Ty::array(part, self.random.usize(33..41)),
+            9 if !is_large => Ty::array(part, self.random.usize(33..41)),
             _ => Ty::array(part, self.random.usize(1..5)),
         }
     }
 
+    /// Whether a long array of these would soon exhaust an item's memory.
+    fn is_large(&self, ty: &Ty) -> bool {
+        let has_large_field =
+            |ty| self.family.forms(ty).iter().flat_map(|form| &form.fields).any(|it| self.is_large(it));
+        matches!(ty.head, Head::Length(6..)) || ty.parts.iter().any(|part| self.is_large(part)) || has_large_field(ty)
+    }
+
     pub fn type_for(&mut self, variable: char) -> Ty {
-        if variable == 'L' {
-            return Ty::new(Head::Length(self.pick(&[0, 1, 2, 3, 3, 4, 5, 33])), []);
-        }
         let suiting = |types: &[Ty]| types.iter().filter(|ty| ty.suits(variable)).cloned().collect::<Vec<_>>();
         match suiting(&self.types) {
             favoured if !favoured.is_empty() && self.random.u8(..6) > 0 => self.pick(&favoured),
@@ -56,7 +60,13 @@ impl Writer<'_> {
             return Ty::new(ty.head.clone(), ty.parts.iter().map(|part| self.resolve(part, known)).collect::<Vec<_>>());
         };
         known.iter().find(|(name, _)| *name == variable).map(|(_, ty)| ty.clone()).unwrap_or_else(|| {
-            let chosen = self.type_for(variable);
+            let chosen = match variable {
+                'L' => {
+                    let longest = if known.iter().any(|(_, ty)| self.is_large(ty)) { 2 } else { 33 };
+                    Ty::new(Head::Length(self.pick(&[0, 1, 2, 3, 3, 4, 5, longest])), [])
+                }
+                _ => self.type_for(variable),
+            };
             known.push((variable, chosen.clone()));
             chosen
         })
