@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use falx::prelude::*;
 
-use crate::support::canonical;
+use crate::support::{Complex, bf16, canonical, f16};
 
 /// A hash of all that a program has seen, in order.
 #[derive(Clone, Copy, Debug, PartialEq, DeviceType, Pod, Zeroable)]
@@ -50,6 +50,9 @@ observe! {
     [] i128, this => (this as u128).digest();
     [] f32, this => canonical(this).to_bits().digest();
     [] f64, this => canonical(this).to_bits();
+    [] f16, this => this.to_f32().digest();
+    [] bf16, this => this.to_f32().digest();
+    [T: Observe] Complex<T>, this => (this.re, this.im).digest();
     [] (), () => 0;
     [A: Observe] (A,), (a,) => a.digest();
     [A: Observe, B: Observe] (A, B), (a, b) => mix(mix(0, a.digest()), b.digest());

@@ -2,6 +2,7 @@
 
 use falx::DeviceType;
 use fastrand::Rng;
+use half::{bf16, f16};
 
 macro_rules! input {
     ($($ty:ident: $fixed:expr),*) => {
@@ -41,7 +42,7 @@ input! {
     i8: [1, -2, i8::MIN], i16: [2, -3, i16::MAX], i32: [3, -1, 0], i64: [4, -5, i64::MIN], i128: [5, -6, i128::MAX],
     isize: [6, -7, 0], u8: [1, 2, u8::MAX], u16: [0, 3, 300], u32: [3, 4, u32::MAX], u64: [4, 0, 1 << 40],
     u128: [5, 6, 1 << 100], usize: [0, 7, 2], f32: [1.5, -0.0, 1e20], f64: [0.1, -3.0, f64::INFINITY],
-    bool: [true, false, true], char: ['a', '0', 'é']
+    f16: [f16::ONE, f16::MAX, f16::PI], bf16: [bf16::E, bf16::NAN, bf16::NEG_ONE], bool: [true, false, true], char: ['a', '0', 'é']
 }
 
 struct Source<'r> {
@@ -90,6 +91,18 @@ macro_rules! floats {
     )*};
 }
 floats!(f32 u32 f64 u64);
+
+impl Draw for f16 {
+    fn draw(source: &mut Source<'_>) -> Self {
+        Self::from_f32(f32::draw(source))
+    }
+}
+
+impl Draw for bf16 {
+    fn draw(source: &mut Source<'_>) -> Self {
+        Self::from_f32(f32::draw(source))
+    }
+}
 
 impl Draw for bool {
     fn draw(source: &mut Source<'_>) -> Self {

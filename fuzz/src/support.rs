@@ -3,6 +3,8 @@
 use std::ops::{Index, IndexMut, Neg};
 
 pub use falx::prelude::*;
+pub use half::{bf16, f16};
+pub use num_complex::Complex;
 
 pub use crate::digest::{Digest, Observe};
 pub use crate::input::{FIXED_INPUT, Input};

@@ -129,3 +129,27 @@ fn a_niche_is_as_wide_as_the_tag_that_has_it() {
     let alike = alike.into_iter().chain([None]).map(Some).chain([None]);
     agrees!(run, [Some(Far::First(9)), Some(Far::Second), None].into_iter().cycle().zip(alike));
 }
+
+#[test]
+fn calls_share_the_room_for_their_arrays() {
+    #[device]
+    fn scatter(n: u32) -> u32 {
+        let mut counts = [1; 4000];
+        counts[n as usize % 4000] += n;
+        counts[7] + counts[n as usize % 9]
+    }
+    #[device]
+    fn run(n: u32) -> u32 {
+        let (mut kept, mut promoted) = ([n; 40], &[0; 50]);
+        for round in 0..3 {
+            kept[round] += scatter(scatter(scatter(kept[round + 1])));
+            kept[round + 1] += promoted[n as usize];
+            if round == 0 {
+                promoted = &[5; 50];
+            }
+            kept[3] += scatter(scatter(scatter(n)));
+        }
+        kept.iter().sum()
+    }
+    agrees!(run, 0..20);
+}

@@ -17,6 +17,7 @@ mod messages;
 mod operators;
 mod patterns;
 mod places;
+mod sharing;
 mod ssa;
 mod storage;
 mod value;

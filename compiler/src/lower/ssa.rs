@@ -4,10 +4,13 @@
 //! assignment before the read is either in a region around it, or inside a finished construct, which then gains a
 //! result. A read that would cross the top of a loop gains a parameter.
 
+use std::ops::RangeInclusive;
+
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Builder, Exit, Kernel, Label, Op, Region, Scalar, Value, Values};
+use super::sharing::share_memories;
+use crate::ir::{Builder, Exit, Kernel, Label, Memory, Op, Region, Scalar, Value, Values};
 
 /// An `If`, a `Block` or a `Loop`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -50,6 +53,15 @@ struct RegionStart {
     time: u32,
 }
 
+/// How long an access needs its memory's contents to last.
+enum Access {
+    At(u32),
+    /// Through every round of a loop that began after the declaration.
+    Throughout(Construct),
+    /// It may run without the declaration, as through a reference to a promoted constant.
+    Always,
+}
+
 pub(super) struct Ssa {
     pub builder: Builder,
     time: u32,
@@ -62,6 +74,7 @@ pub(super) struct Ssa {
     parameters: FxHashMap<(Variable, Construct), Value>,
     /// Loop parameters in order of creation. Their edges are filled in last, when all are known.
     unfilled: Vec<(Variable, Construct)>,
+    accesses: FxHashMap<Memory, Vec<Access>>,
 }
 
 impl Ssa {
@@ -78,6 +91,7 @@ impl Ssa {
             results: FxHashMap::default(),
             parameters: FxHashMap::default(),
             unfilled: Vec::new(),
+            accesses: FxHashMap::default(),
         }
     }
 
@@ -160,6 +174,37 @@ impl Ssa {
     pub fn declare(&mut self, group: u32) {
         let point = self.now();
         self.declarations.entry(group).or_default().push(point);
+    }
+
+    /// Notes an access to the memory that holds part of a group.
+    pub fn touch(&mut self, group: u32, memory: Memory) {
+        let Point { mut region, time } = self.now();
+        let declared_in = self.declarations.get(&group).and_then(|all| all.last()).map(|point| point.region);
+        let mut access = Access::At(time);
+        while Some(region) != declared_in {
+            let Some(construct) = self.regions[region].owner else {
+                access = Access::Always;
+                break;
+            };
+            if self.constructs[construct].loop_body.is_some() {
+                access = Access::Throughout(construct);
+            }
+            region = self.constructs[construct].start.region;
+        }
+        self.accesses.entry(memory).or_default().push(access);
+    }
+
+    fn lifetime(&self, accesses: &[Access]) -> RangeInclusive<u32> {
+        let spans = accesses.iter().map(|access| match *access {
+            Access::At(time) => (time, time),
+            Access::Throughout(construct) => {
+                let ConstructData { start, end, .. } = self.constructs[construct];
+                (start.time, end.unwrap_or(u32::MAX))
+            }
+            Access::Always => (0, u32::MAX),
+        });
+        let (first, last) = spans.fold((u32::MAX, 0), |(first, last), (start, end)| (first.min(start), last.max(end)));
+        first..=last
     }
 
     pub fn set(&mut self, variable: Variable, value: Value) {
@@ -266,6 +311,8 @@ impl Ssa {
                 self.pass_along(point, value);
             }
         }
+        let lifetimes = self.accesses.iter().map(|(&memory, accesses)| (memory, self.lifetime(accesses))).collect();
+        share_memories(&mut self.builder.kernel, lifetimes);
         self.builder.kernel
     }
 }

@@ -348,6 +348,7 @@ impl<'a> Lowering<'a> {
                 *self.storage.leaves[leaf].memory.insert(memory)
             }
         };
+        self.ssa.touch(root.as_u32(), memory);
         let size = self.ir().index(element.size().into());
         Ok(Home::Memory(memory, self.ir().binary(Binary::Mul, index, size)))
     }

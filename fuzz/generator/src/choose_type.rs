@@ -1,6 +1,6 @@
 //! Random types.
 
-use crate::types::{FLOATS, Head, SIGNED, Substitution, Ty, UNSIGNED};
+use crate::types::{FLOATS, HALVES, Head, SIGNED, Substitution, Ty, UNSIGNED};
 use crate::writer::Writer;
 
 pub fn primitives() -> Vec<Ty> {
@@ -12,6 +12,10 @@ impl Writer<'_> {
         let mut primitives = primitives();
         primitives.extend(["f32", "f32", "f64", "u32", "i32"].map(Ty::named));
         self.types = (0..4).map(|_| self.pick(&primitives)).collect();
+        if self.random.u8(..3) == 0 {
+            let foreign = self.pick(&["f16", "bf16", "Complex<f32>", "Complex<f64>"]);
+            self.types.push(Ty::parse(foreign));
+        }
         if !self.family.definitions.is_empty() {
             let name = self.random.choice(self.family.definitions.keys()).expect("there are some");
             self.types.push(Ty::named(name));
@@ -50,6 +54,7 @@ impl Writer<'_> {
         let suiting = |types: &[Ty]| types.iter().filter(|ty| ty.suits(variable)).cloned().collect::<Vec<_>>();
         match suiting(&self.types) {
             favoured if !favoured.is_empty() && self.random.u8(..6) > 0 => self.pick(&favoured),
+            _ if variable == 'H' => Ty::named(self.pick(&HALVES)),
             _ => self.pick(&suiting(&primitives())),
         }
     }

@@ -10,7 +10,7 @@ use crate::scope::{Access, Home, Variable};
 use crate::types::{Form, PARAMETER, Ty};
 use crate::writer::Writer;
 
-const DERIVES: &str = "#[device]\n#[derive(Clone, Copy, Debug, PartialEq, DeviceType)]";
+const DERIVES: &str = "#[device]\n#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, DeviceType)]";
 
 /// Generic arithmetic must be in the crate that instantiates it, since rustc may take the overflow mode of either.
 const PREAMBLE: &str = "use falx_fuzz::support::*;
@@ -22,8 +22,13 @@ where T: Copy + Default + std::ops::Add<Output = T> + std::ops::Mul<Output = T> 
 ";
 
 /// The fields of `Input` besides its three values of each primitive.
-const OTHER_INPUTS: [(&str, &str); 3] =
-    [("long", "[u16; 35]"), ("option", "Option<char>"), ("results", "[Result<(u8, i64), f32>; 2]")];
+const OTHER_INPUTS: [(&str, &str); 5] = [
+    ("f16", "[f16; 3]"),
+    ("bf16", "[bf16; 3]"),
+    ("long", "[u16; 35]"),
+    ("option", "Option<char>"),
+    ("results", "[Result<(u8, i64), f32>; 2]"),
+];
 
 pub struct Family {
     pub checks_overflow: bool,
@@ -99,7 +104,7 @@ impl Family {
         let mut writer = self.writer();
         let mut form = |index| {
             let (path, least) = if count == 1 { (name.to_owned(), 1) } else { (format!("{name}::V{index}"), 0) };
-            let fields: Vec<_> = (0..writer.random.usize(least..4)).map(|_| writer.type_for('T')).collect();
+            let fields: Vec<_> = (0..writer.random.usize(least..4)).map(|_| writer.type_for('D')).collect();
             Form { path, has_names: !fields.is_empty() && writer.random.bool(), fields }
         };
         let forms: Vec<_> = (0..count).map(&mut form).collect();

@@ -28,6 +28,14 @@ impl Writer<'_> {
                 format!("{}.as_slice()", self.literal(&array))
             }
             (_, PARAMETER) => format!("{PARAMETER}::default()"),
+            (_, "Complex") => {
+                let [re, im] = [(); 2].map(|()| part(self, &ty.parts[0]));
+                format!("(Complex {{ re: {re}, im: {im} }})")
+            }
+            _ if ty.suits('H') => {
+                let names = [&FLOAT_CONSTANTS[..], &["ONE", "NEG_ZERO", "PI", "LN_2", "NEG_ONE"]].concat();
+                format!("{ty}::{}", self.pick(&names))
+            }
             _ if ty.is_integer() && self.random.u8(..8) == 0 => format!("{ty}::{}", self.pick(&["MIN", "MAX"])),
             _ if ty.is_float() && self.random.u8(..8) == 0 => format!("{ty}::{}", self.pick(&FLOAT_CONSTANTS)),
             _ if ty.is_integer() || ty.is_float() => match self.bare_literal(ty) {

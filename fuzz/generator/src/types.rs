@@ -5,6 +5,7 @@ use std::fmt;
 pub const SIGNED: [&str; 6] = ["i8", "i16", "i32", "i64", "i128", "isize"];
 pub const UNSIGNED: [&str; 6] = ["u8", "u16", "u32", "u64", "u128", "usize"];
 pub const FLOATS: [&str; 2] = ["f32", "f64"];
+pub const HALVES: [&str; 2] = ["f16", "bf16"];
 
 /// The type parameter of generic functions.
 pub const PARAMETER: &str = "Item";
@@ -116,6 +117,8 @@ impl Ty {
             'S' => self.is_signed(),
             'U' => self.is_integer() && !self.is_signed(),
             'F' => self.is_float(),
+            'H' => HALVES.contains(&self.name()),
+            'D' => self.suits('T') && !self.any(&|it| it.name() == "Complex"),
             'N' | 'M' => self.is_integer() || self.is_float(),
             'P' => self.is_primitive(),
             'O' => self.is_totally_ordered(),
