@@ -2,7 +2,7 @@
 //!
 //! cudarc panics on a missing library or function, so [`initialize`] looks for them all before any is called.
 
-use std::{error::Error, ffi::CStr, ptr};
+use std::{error::Error, ffi::CStr, mem::ManuallyDrop, ptr};
 
 use cudarc::driver::sys::{self, CUcontext, CUresult};
 use libloading::Library;
@@ -52,7 +52,7 @@ pub fn initialize() -> Result<i32, String> {
     let library = unsafe { Library::new("libcuda.so").or_else(|_| Library::new("libcuda.so.1")) }
         .map_err(|error| format!("there is no CUDA driver ({}). {NEEDED}", error.source().unwrap_or(&error)))?;
     // cudarc is about to open it again, and a driver is not safe to unload.
-    let library = &*Box::leak(Box::new(library));
+    let library = ManuallyDrop::new(library);
     let require = |names: &[&str]| {
         // SAFETY: the symbol is not used.
         match names.iter().find(|name| unsafe { library.get::<*const ()>(**name) }.is_err()) {
