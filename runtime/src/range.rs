@@ -3,7 +3,7 @@
 /// The range of a kernel whose first parameter is `Item`: `n`, `[rows, columns]` or `[z, y, x]`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a range for a kernel whose item is `{Item}`",
-    note = "a range has the item's own type: `n` for `usize`, `[rows, columns]` for `[usize; 2]`, `[z, y, x]` for `[usize; 3]`"
+    note = "a range has the item's own type: `n`, `[rows, columns]` or `[z, y, x]`, all `usize`"
 )]
 pub trait LaunchRange<Item> {
     /// The range as `[z, y, x]`, with ones in front. Its type cannot be named outside this crate.

@@ -1,9 +1,9 @@
 //! The launches in flight on a GPU.
 //!
 //! They run in order on one stream, and each has a serial number. A launch is *retired* once it is known to be over:
-//! its panic record is read, failure passes from its buffers to those that it wrote, and dropped ones are freed. Retiring
-//! in order makes that the same as if each launch had been waited for. Nothing retires in the background; it happens on
-//! a wait, when the ring is full, and when much memory has been allocated.
+//! its panic record is read, failure passes from its buffers to those that it wrote, and dropped ones are freed.
+//! Retiring in order makes that the same as if each launch had been waited for. Nothing retires in the background; it
+//! happens on a wait, when the ring is full, and when much memory has been allocated.
 //!
 //! An atomic operation costs about a 300th of the driver's launch, so a launch counts no references to its buffers.
 //!

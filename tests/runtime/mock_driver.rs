@@ -1,7 +1,7 @@
 //! A stand-in for `libcuda.so.1`, which `driver.rs` builds on its own.
 //!
-//! It has two GPUs of 16 MiB. Every kernel is `add_into`. Queued work runs as late as it may, and memory is scribbled on
-//! when it is allocated and freed, so that a missing wait gives a wrong answer.
+//! It has two GPUs of 16 MiB. Every kernel is `add_into`. Queued work runs as late as it may, and memory is scribbled
+//! on when it is allocated and freed, so that a missing wait gives a wrong answer.
 //!
 //! - `MOCK_VERSION`: what `cuDriverGetVersion` gives.
 //! - `MOCK_FAIL`: a function whose first call fails, or the number of the one call that does.
@@ -73,7 +73,9 @@ fn leak(size: usize) -> usize {
 
 /// Defines functions that succeed unless they `return` a code. What follows a `;` is shown in the trace.
 macro_rules! functions {
-    ($driver:ident: $($(#[$cfg:meta])? $name:ident($($parameter:tt: $type:ty),* $(; $detail:ident)?) $body:block)*) => {$(
+    ($driver:ident: $(
+        $(#[$cfg:meta])? $name:ident($($parameter:tt: $type:ty),* $(; $detail:ident)?) $body:block
+    )*) => {$(
         $(#[$cfg])?
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($parameter: $type),*) -> u32 {
@@ -97,7 +99,9 @@ functions! { driver:
     cuDeviceGetCount(out: *mut i32) { *out = 2 }
     cuDeviceGet(out: *mut i32, index: i32) { *out = index }
     cuDeviceGetName(out: *mut u8, _: i32, _: i32) { out.copy_from(b"Mock GPU\0".as_ptr(), 9) }
-    cuDeviceGetAttribute(out: *mut i32, attribute: u32, _: i32) { *out = match attribute { 75 => 9, 16 | 39 => 32, _ => 0 } }
+    cuDeviceGetAttribute(out: *mut i32, attribute: u32, _: i32) {
+        *out = match attribute { 75 => 9, 16 | 39 => 32, _ => 0 }
+    }
     cuDevicePrimaryCtxRetain(out: *mut usize, device: i32) { *out = device as usize + 1 }
     cuCtxGetCurrent(out: *mut usize) { *out = CONTEXTS.get()[0] }
     cuCtxSetCurrent(context: usize) { CONTEXTS.set([context, 0]) }
@@ -129,16 +133,27 @@ functions! { driver:
         *out = leak(size);
         driver.allocations.insert(*out, size);
     }
-    cuMemFree_v2(address: usize) { (address as *mut u8).write_bytes(0xdd, driver.allocations.remove(&address).unwrap()) }
+    cuMemFree_v2(address: usize) {
+        (address as *mut u8).write_bytes(0xdd, driver.allocations.remove(&address).unwrap())
+    }
     cuMemHostAlloc(out: *mut usize, size: usize, _: u32) { *out = leak(size) }
     cuMemHostGetDevicePointer_v2(out: *mut usize, address: usize, _: u32) { *out = address }
     cuMemsetD8Async(to: usize, byte: u8, size: usize, stream: usize) {
         driver.queue(stream, move || (to as *mut u8).write_bytes(byte, size))
     }
-    cuMemcpyDtoDAsync_v2(to: usize, from: usize, size: usize, stream: usize) { driver.queue(stream, copy(from, to, size)) }
-    cuMemcpyHtoDAsync_v2(to: usize, from: usize, size: usize, stream: usize; size) { driver.queue(stream, copy(from, to, size)) }
-    cuMemcpyDtoHAsync_v2(to: usize, from: usize, size: usize, stream: usize; size) { driver.queue(stream, copy(from, to, size)) }
-    cuLaunchKernel(_: usize, _: u32, _: u32, _: u32, _: u32, _: u32, _: u32, _: u32, stream: usize, block: *const *const [usize; 14]) {
+    cuMemcpyDtoDAsync_v2(to: usize, from: usize, size: usize, stream: usize) {
+        driver.queue(stream, copy(from, to, size))
+    }
+    cuMemcpyHtoDAsync_v2(to: usize, from: usize, size: usize, stream: usize; size) {
+        driver.queue(stream, copy(from, to, size))
+    }
+    cuMemcpyDtoHAsync_v2(to: usize, from: usize, size: usize, stream: usize; size) {
+        driver.queue(stream, copy(from, to, size))
+    }
+    cuLaunchKernel(
+        _: usize, _: u32, _: u32, _: u32, _: u32, _: u32, _: u32, _: u32,
+        stream: usize, block: *const *const [usize; 14]
+    ) {
         let block = **block;
         driver.queue(stream, move || add_into(block))
     }

@@ -1,7 +1,7 @@
 //! What the runtime needs of a device, and each back end's answer.
 //!
-//! A back end implements [`Backend`] and [`Executable`], and a GPU also [`Stream`]. These are thin calls with no policy:
-//! ordering, data movement and failures are handled once, in the runtime. `grid` serves every GPU.
+//! A back end implements [`Backend`] and [`Executable`], and a GPU also [`Stream`]. These are thin calls with no
+//! policy: ordering, data movement and failures are handled once, in the runtime. `grid` serves every GPU.
 
 mod block;
 mod cpu;

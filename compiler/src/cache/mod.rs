@@ -1,6 +1,7 @@
 //! The kernel cache: compiled code by [`Key`], in memory ([`OnceMap`]) and on disk ([`Disk`]).
 //!
-//! The disk is never trusted and never needed. Any damage is a miss, and a folder that cannot be used costs one warning.
+//! The disk is never trusted and never needed. Any damage is a miss, and a folder that cannot be used costs one
+//! warning.
 
 mod disk;
 mod evict;

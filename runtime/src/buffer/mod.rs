@@ -16,8 +16,8 @@ use host::HostMemory;
 /// An array for kernels. It belongs to no device: its data moves when it is needed elsewhere, and the CPU device works
 /// on it in place.
 ///
-/// A buffer is *failed* once a launch that could write it has failed, or has used a failed buffer. Reading it gives that
-/// error until [`fill`](Self::fill), [`copy_from_slice`](Self::copy_from_slice) or
+/// A buffer is *failed* once a launch that could write it has failed, or has used a failed buffer. Reading it gives
+/// that error until [`fill`](Self::fill), [`copy_from_slice`](Self::copy_from_slice) or
 /// [`clear_failure`](Self::clear_failure).
 pub struct Buffer<T> {
     /// Holds only valid `T`s: kernels write only to buffers of `Plain` elements.

@@ -11,7 +11,8 @@ const BLOCK_SIZES: [u32; 4] = [128, 256, 512, 1024];
 
 const SOURCE: &str = r#"
 #define KERNEL(name, body) \
-    extern "C" __global__ void name(REAL* __restrict__ a, REAL* __restrict__ b, REAL* __restrict__ c, REAL scalar, size_t n) { \
+    extern "C" __global__ void name(REAL* __restrict__ a, REAL* __restrict__ b, REAL* __restrict__ c, \
+                                    REAL scalar, size_t n) { \
         size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x; \
         if (i < n) body; \
     }

@@ -127,7 +127,8 @@ mod tests {
         let unusable = folder_with(&["libLLVM-14.so.1", "libLLVM-14.0.6.so.1", "libLLVM.so.24.1"]);
         let report = search([(unusable.path().to_owned(), "first"), ("/absent".into(), "second")]).unwrap_err();
         let expected = format!(
-            "found no usable libLLVM in:\n  {} (first); LLVM 24 there is too new; LLVM 14 there is too old\n  /absent (second)",
+            "found no usable libLLVM in:\n  {} (first); LLVM 24 there is too new; LLVM 14 there is too old\n  \
+             /absent (second)",
             unusable.path().display()
         );
         assert_eq!(report, expected);
