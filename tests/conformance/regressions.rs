@@ -153,3 +153,20 @@ fn calls_share_the_room_for_their_arrays() {
     }
     agrees!(run, 0..20);
 }
+
+#[test]
+fn an_empty_array_says_nothing_of_its_elements() {
+    #[device]
+    fn run(n: u32) -> u32 {
+        let (empty, other): ([&u32; 0], _) = ([], &n);
+        let mut last = None;
+        for element in &empty {
+            last = Some(element);
+        }
+        if n > 2 {
+            last = Some(&other);
+        }
+        last.map_or(0, |last| **last)
+    }
+    agrees!(run, 0..5);
+}

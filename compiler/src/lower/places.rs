@@ -307,7 +307,11 @@ impl<'a> Lowering<'a> {
     /// An element of an array or a slice or, given a length, the slice that starts there. Nothing is checked.
     pub(super) fn elements(&mut self, place: &Place, start: ir::Value, length: Option<ir::Value>) -> Flow<Place> {
         self.project_surely(place, |this, spot| {
-            Ok(this.slice_of(spot)?.map(|slice| Spot { length, ..this.element_of(&slice, start) }))
+            let slice = this.slice_of(spot)?.filter(|slice| {
+                // An empty array has no element, nor any shape for a reference to one to take its depth from.
+                length.is_some() || !matches!(slice.node, Node::Cell(cell) if this.storage.count(cell) == 0)
+            });
+            Ok(slice.map(|slice| Spot { length, ..this.element_of(&slice, start) }))
         })
     }
 
