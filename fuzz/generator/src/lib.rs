@@ -56,7 +56,7 @@ fn program(family: &Family, seed: u64) -> String {
         ty if writer.random.u8(..4) == 0 => Ty::parse(&format!("Option<{ty}>")),
         ty => ty,
     };
-    writer.risks = writer.random.u32(..3);
+    writer.risks = writer.pick(&[0, 1, 1, 2]);
     let parameters = [("(*digest)", "Digest"), ("(*cells)", "[u32; 4]")]
         .map(|(path, ty)| Variable { home: Home::Borrowed, ..local(path, Ty::parse(ty), Access::Write) });
     let body = writer.body(parameters.into(), STATEMENTS, FUEL_EACH);

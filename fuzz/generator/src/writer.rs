@@ -171,7 +171,13 @@ impl<'f> Writer<'f> {
             let is_start = index < statements / 3;
             let is_let = is_start || self.random.u8(..6) == 0;
             self.fuel = if is_start { 1 } else { fuel_each };
-            text += &(self.apply_rule(&Ty::named(if is_let { "Let" } else { "Statement" })) + "\n");
+            let risks = self.risks;
+            let statement = self.apply_rule(&Ty::named(if is_let { "Let" } else { "Statement" }));
+            // A statement that panics on every input would leave the others unobserved.
+            text += &match self.risks < risks && !is_let {
+                true => format!("if input.bool[{}] {{\n{statement}\n}}\n", self.random.usize(..3)),
+                false => statement + "\n",
+            };
             let immutable = self.scope.variables[declared..].iter_mut().filter(|it| it.access == Access::Read);
             immutable.filter(|_| !lends).for_each(|variable| variable.home = Home::Outermost);
         }
