@@ -42,6 +42,10 @@ pub struct Header {
     pub panic: u64,
     /// The address of the print log, if the kernel prints: a [`LogHeader`] and then its words.
     pub log: u64,
+    /// The bytes of [`Space::SizedLocal`](crate::ir::Space::SizedLocal) memory that each group gets.
+    pub local_size: u64,
+    /// Fills the header, which must have no padding.
+    pub spare: u64,
 }
 
 /// What the one item that claimed a failure writes.

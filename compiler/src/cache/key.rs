@@ -16,8 +16,8 @@ impl Key {
     /// sources, the target, and the driver if that compiles. LLVM is found but not opened.
     pub fn new(kernel: &ir::Kernel, generator: &str) -> Result<Self, llvm::OpenError> {
         // Taken apart so that a new field cannot be forgotten.
-        let ir::Kernel { dimensions, float_mode, arguments_size, memories, values, regions, body } = kernel;
-        let kernel = (dimensions, float_mode, arguments_size, memories, values, regions, body);
+        let ir::Kernel { dimensions, group, float_mode, arguments_size, memories, values, regions, body } = kernel;
+        let kernel = (dimensions, group, float_mode, arguments_size, memories, values, regions, body);
         Ok(Self::of((llvm::identity()?, generator, kernel)))
     }
 

@@ -25,7 +25,7 @@ impl Builder {
         let mut regions = PrimaryMap::new();
         let body = regions.push(RegionData { parameters: Values::new(), instructions: Vec::new(), exit: Exit::Return });
         let (memories, values) = (PrimaryMap::new(), PrimaryMap::new());
-        let kernel = Kernel { dimensions, float_mode, arguments_size: 0, memories, values, regions, body };
+        let kernel = Kernel { dimensions, group: None, float_mode, arguments_size: 0, memories, values, regions, body };
         Self { kernel, region: body, constants: FxHashMap::default(), labels: 0 }
     }
 

@@ -14,6 +14,14 @@
 //! or a branch guards it, so it may not move above either. Items may race on a writable buffer: a load then gives some
 //! value, the same at each of its uses.
 //!
+//! # Groups
+//!
+//! A kernel with a [`Group`] may use local memory and the *collective* operations: `Barrier`, `Count`, `Ballot` and
+//! `Shuffle`. All items of a collective's scope run it together, or none do. Lowering ensures that, with votes at run time
+//! where it cannot prove it, so a back end may take any one item's side of a branch that decides whether a collective
+//! runs. The exception is a panic, after which the others of its group may stop anywhere or go on with unspecified
+//! values, but may not hang. A collective does not move across a branch or another collective.
+//!
 //! # Numbers
 //!
 //! Integers have no sign; operations do. Every operation gives a defined value for all operands, with one exception:
@@ -30,6 +38,7 @@ mod builder;
 pub mod fold;
 mod ops;
 mod print;
+mod shared;
 mod types;
 mod verify;
 mod visit;
@@ -39,6 +48,7 @@ use smallvec::SmallVec;
 
 pub use builder::Builder;
 pub use ops::{Binary, Cast, Compare, Unary};
+pub use shared::{Atomic, AtomicOp, Group, Ordering, Scope};
 pub use types::{Scalar, Type};
 pub use verify::VerifyError;
 
@@ -71,6 +81,8 @@ pub type Values = SmallVec<[Value; 4]>;
 pub struct Kernel {
     /// How many dimensions the range has: 1 to 3.
     pub dimensions: u8,
+    /// Its work-groups, if it has any.
+    pub group: Option<Group>,
     /// How strictly floats are computed.
     pub float_mode: FloatMode,
     /// The size of [`Space::Arguments`] in bytes.
@@ -90,7 +102,7 @@ pub struct Kernel {
 pub enum FloatMode {
     /// Exactly the operations written. Lowering has already chosen the fused multiply-adds of `fp = contract`.
     Exact,
-    /// It may contract, reassociate, approximate and flush subnormals. NaN and infinity still give some value.
+    /// The same, but it may flush subnormal `F32`s, and give any result for the minimum or maximum of a signalling NaN.
     Fast,
 }
 
@@ -124,6 +136,17 @@ pub enum Space {
         address_at: u32,
         /// Whether the kernel has it by `&mut`. Otherwise nothing writes it during the launch.
         writable: bool,
+    },
+    /// Bytes that the items of one group share, at first of unspecified values. It may be empty.
+    Local {
+        /// The number of bytes.
+        size: u32,
+    },
+    /// The same, sized by the launch: a part of the [`Header::local_size`](crate::abi::Header::local_size) bytes that each
+    /// group gets besides, which start 16-aligned.
+    SizedLocal {
+        /// Where its byte offset among those stands in the arguments, followed by its length as for a buffer.
+        offset_at: u32,
     },
     /// A read-only table.
     Constant(Vec<u8>),
@@ -162,6 +185,32 @@ pub struct Instruction {
 pub enum Op {
     /// The item's `I64` position in a dimension. The last dimension is the fastest.
     GlobalId(u8),
+    /// The item's `I64` position in its group, in a dimension.
+    LocalId(u8),
+    /// The item's `I64` local index.
+    LocalIndex,
+    /// The `I64` position of the item's group, in a dimension.
+    GroupId(u8),
+    /// The `I64` size of the range in a dimension.
+    Range(u8),
+    /// Waits for the sub-group or the group. Its items then see all that each of them did before.
+    Barrier(Scope),
+    /// For how many items of the group a `Bool` is true, as an `I32`. It orders no memory.
+    Count(Value),
+    /// An `I64` with a bit set for each item of the sub-group for which a `Bool` is true. It orders no memory.
+    Ballot(Value),
+    /// The 32- or 64-bit value of the item at this `I32` position in the sub-group, modulo the sub-group size. Where a
+    /// partial sub-group has no such item, it is some value. It orders no memory.
+    Shuffle { value: Value, lane: Value },
+    /// An atomic access, under the rules of `Load`.
+    Atomic(Atomic),
+    /// Orders accesses as `std::sync::atomic::fence` does, for the items of a scope.
+    Fence(Ordering, Scope),
+    /// Whether any item of the launch is known to have panicked, as a `Bool`. A loop that asks sees it in the end. An item
+    /// that gets true returns, which counts as a panic for its group's collectives.
+    HasFailed,
+    /// Names the source of the accesses to shared memory that follow. Only kernels for the `check` device have these.
+    At(Site),
     /// Whether the target has the `Approximate…` operations, as a `Bool`. A back end first makes it a constant.
     HasApproximations,
     /// An operation on one value, giving the same type.

@@ -16,6 +16,8 @@ pub enum Unary {
     /// Clears a float's sign bit.
     Abs,
     Sqrt,
+    /// `Sqrt` to within a few ULP, by the target's fastest means.
+    ApproximateSqrt,
     Floor,
     Ceil,
     Trunc,
@@ -60,6 +62,8 @@ pub enum Binary {
     FloatSub,
     FloatMul,
     FloatDiv,
+    /// `FloatDiv` to within a few ULP, by the target's fastest means.
+    ApproximateDiv,
     /// Gives the other operand if one is NaN, and either zero for a pair of zeros, as does `FloatMax`.
     FloatMin,
     FloatMax,
