@@ -32,6 +32,15 @@ impl Target {
         let level = level.ok_or_else(|| GenerateError::UnknownCpuLevel(cap.to_string_lossy().into_owned()))?;
         Ok(Self::Cpu(level.min(detected)))
     }
+
+    /// The items of a full sub-group.
+    pub fn sub_group_size(&self) -> u32 {
+        match self {
+            Self::Cpu(_) => 16,
+            Self::Amd { architecture } if architecture.starts_with("gfx9") => 64,
+            Self::Cuda { .. } | Self::Amd { .. } => 32,
+        }
+    }
 }
 
 impl fmt::Display for Target {

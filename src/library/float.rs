@@ -83,7 +83,7 @@ pub trait FloatMethods<T: Ieee>: Sized {
         raw::abs(self)
     }
     fn sqrt(self: T) -> T {
-        raw::sqrt(self)
+        if is_fast::<T>() { raw::approximate_sqrt(self) } else { raw::sqrt(self) }
     }
     fn floor(self: T) -> T {
         raw::floor(self)
@@ -104,7 +104,7 @@ pub trait FloatMethods<T: Ieee>: Sized {
         self - self.trunc()
     }
     fn recip(self: T) -> T {
-        T::ONE / self
+        if is_fast::<T>() { raw::approximate_div(T::ONE, self) } else { T::ONE / self }
     }
     fn min(self: T, other: T) -> T {
         raw::float_min(self, other)
@@ -220,7 +220,11 @@ pub trait FloatMethods<T: Ieee>: Sized {
         if is_fast::<T>() { (raw::approximate_sin(self), raw::approximate_cos(self)) } else { trig::sin_cos(self) }
     }
     fn tan(self: T) -> T {
-        if is_fast::<T>() { raw::approximate_sin(self) / raw::approximate_cos(self) } else { trig::tan(self) }
+        if is_fast::<T>() {
+            raw::approximate_div(raw::approximate_sin(self), raw::approximate_cos(self))
+        } else {
+            trig::tan(self)
+        }
     }
 
     fn exp_m1(self: T) -> T {

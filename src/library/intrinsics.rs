@@ -54,10 +54,11 @@ families! {
     unary: count_ones CountOnes, leading_zeros LeadingZeros, trailing_zeros TrailingZeros, swap_bytes SwapBytes,
         reverse_bits ReverseBits, abs Abs, sqrt Sqrt, floor Floor, ceil Ceil, trunc Trunc, round_ties_even RoundTiesEven,
         approximate_exp2 ApproximateExp2, approximate_log2 ApproximateLog2, approximate_sin ApproximateSin,
-        approximate_cos ApproximateCos;
+        approximate_cos ApproximateCos, approximate_sqrt ApproximateSqrt;
     binary: wrapping_add Add Add, wrapping_sub Sub Sub, wrapping_mul Mul Mul, wrapping_shl Shl Shl,
         wrapping_shr SignedShr UnsignedShr, logical_shr UnsignedShr UnsignedShr, integer_min SignedMin UnsignedMin,
         integer_max SignedMax UnsignedMax, saturating_add SignedSaturatingAdd UnsignedSaturatingAdd,
-        saturating_sub SignedSaturatingSub UnsignedSaturatingSub, float_min FloatMin FloatMin, float_max FloatMax FloatMax;
+        saturating_sub SignedSaturatingSub UnsignedSaturatingSub, float_min FloatMin FloatMin, float_max FloatMax FloatMax,
+        approximate_div ApproximateDiv ApproximateDiv;
     overflows: add_overflows Add, sub_overflows Sub, mul_overflows Mul, div_overflows Div;
 }

@@ -158,7 +158,7 @@ fn large_arguments_work_or_give_the_limit() -> Result<()> {
     run::<998>(&queue)?;
     match queue.device().kind() {
         DeviceKind::Cpu => run::<2000>(&queue)?,
-        _ => assert_says(run::<2000>(&queue).unwrap_err(), &["unpack", "8024 bytes", "4016"]),
+        _ => assert_says(run::<2000>(&queue).unwrap_err(), &["unpack", "8024 bytes", "4000"]),
     }
     Ok(())
 }

@@ -100,7 +100,7 @@ functions! { driver:
     cuDeviceGet(out: *mut i32, index: i32) { *out = index }
     cuDeviceGetName(out: *mut u8, _: i32, _: i32) { out.copy_from(b"Mock GPU\0".as_ptr(), 9) }
     cuDeviceGetAttribute(out: *mut i32, attribute: u32, _: i32) {
-        *out = match attribute { 75 => 9, 16 | 39 => 32, _ => 0 }
+        *out = match attribute { 75 => 9, 10 | 16 | 39 => 32, 1..=4 => 1024, 97 => 64 << 10, _ => 0 }
     }
     cuDevicePrimaryCtxRetain(out: *mut usize, device: i32) { *out = device as usize + 1 }
     cuCtxGetCurrent(out: *mut usize) { *out = CONTEXTS.get()[0] }
@@ -152,7 +152,7 @@ functions! { driver:
     }
     cuLaunchKernel(
         _: usize, _: u32, _: u32, _: u32, _: u32, _: u32, _: u32, _: u32,
-        stream: usize, block: *const *const [usize; 14]
+        stream: usize, block: *const *const [usize; 16]
     ) {
         let block = **block;
         driver.queue(stream, move || add_into(block))
@@ -163,7 +163,7 @@ unsafe fn copy(from: usize, to: usize, size: usize) -> impl FnOnce() + Send {
     move || ptr::copy_nonoverlapping(from as *const u8, to as *mut u8, size)
 }
 
-unsafe fn add_into([_, _, items, _, _, _, serial, _, panic, _, source, source_len, target, target_len]: [usize; 14]) {
+unsafe fn add_into([_, _, items, _, _, _, serial, _, panic, _, _, _, source, source_len, target, target_len]: [usize; 16]) {
     let len = source_len.min(target_len);
     for i in 0..items.min(len) {
         let target = (target as *mut u32).add(i);

@@ -4,8 +4,11 @@ use std::slice;
 
 use falx_compiler::ir;
 
-use super::{Backend, Block, DeviceKind, DriverError, Executable, Result, Stream, image};
+use super::{Backend, Block, DeviceKind, DriverError, Executable, GroupLimits, Result, Stream, image};
 use crate::{Generator, Target, Widening, cpu::Loaded};
+
+/// As much as any GPU has, and little enough for a thread's stack.
+const LOCAL_MEMORY: u32 = 256 << 10;
 
 pub struct Cpu {
     name: String,
@@ -47,6 +50,11 @@ impl Backend for Cpu {
 
     fn target(&self) -> &Target {
         &self.target
+    }
+
+    fn groups(&self) -> GroupLimits {
+        let sub_group_size = self.target.sub_group_size();
+        GroupLimits { sub_group_size, max_items: 1024, max_size: [1024; 3], local_memory: LOCAL_MEMORY }
     }
 
     fn compiling_driver(&self) -> Option<&str> {

@@ -78,6 +78,19 @@ impl From<GenerateError> for DriverError {
 
 type Result<T, E = DriverError> = std::result::Result<T, E>;
 
+/// What a device allows of work-groups.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct GroupLimits {
+    /// The items of a full sub-group.
+    pub sub_group_size: u32,
+    /// The most items of a group.
+    pub max_items: u32,
+    /// The most items of a group in each dimension, as `[z, y, x]`.
+    pub max_size: [u32; 3],
+    /// The most bytes of local memory for one group, fixed and sized at launch together.
+    pub local_memory: u32,
+}
+
 /// An open device. Every method works on any thread.
 pub trait Backend: Send + Sync {
     /// Which back end this is.
@@ -88,6 +101,9 @@ pub trait Backend: Send + Sync {
 
     /// What code is generated for.
     fn target(&self) -> &Target;
+
+    /// What it allows of work-groups.
+    fn groups(&self) -> GroupLimits;
 
     /// The driver's version, if the driver has a part in [`compile`](Self::compile).
     fn compiling_driver(&self) -> Option<&str>;

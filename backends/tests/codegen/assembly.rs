@@ -93,8 +93,23 @@ fn exact_floats_are_neither_fused_nor_approximated() {
         expect(&kernel, &target, Stage::Assembly, &["v_div_fixup_f32", "float_denorm_mode_32 3"], &[]);
     }
     kernel.float_mode = FloatMode::Fast;
-    expect(&kernel, &H100, Stage::Assembly, &["fma.rn", "div.approx"], &["div.rn"]);
-    expect(&kernel, &H100, Stage::LlvmIr, &["reassoc"], &["nnan", "ninf", "fast"]);
+    expect(&kernel, &H100, Stage::Assembly, &["mul.rn.ftz", "add.rn.ftz", "div.rn.ftz"], &["fma", "approx"]);
+    expect(&kernel, &H100, Stage::LlvmIr, &["fadd float"], &["reassoc", "nsz", "contract", "nnan", "ninf", "fast"]);
+}
+
+#[test]
+fn approximate_division_and_roots_are_quick_on_gpus_and_exact_on_the_cpu() {
+    let mut kernel = map(0, |s, x| {
+        let (root, one) = (s.unary(Unary::ApproximateSqrt, x), s.constant(Scalar::F32, 1_f32.to_bits().into()));
+        let reciprocal = s.binary(Binary::ApproximateDiv, one, root);
+        s.binary(Binary::ApproximateDiv, reciprocal, x)
+    });
+    kernel.float_mode = FloatMode::Fast;
+    expect(&kernel, &H100, Stage::Assembly, &["sqrt.approx", "rcp.approx", "div.full"], &[".rn."]);
+    expect(&kernel, &AVX512, Stage::Assembly, &["vdivps", "vsqrtps"], &["vrcp"]);
+    for target in amd() {
+        expect(&kernel, &target, Stage::Assembly, &["v_sqrt_f32", "v_rcp_f32"], &["v_div_fixup_f32"]);
+    }
 }
 
 #[test]

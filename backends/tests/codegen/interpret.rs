@@ -115,6 +115,7 @@ impl Item<'_> {
             Space::Private { .. } => return self.privates[&(memory, offset)],
             Space::Buffer { address_at, .. } => &self.buffers[*address_at as usize / 16].bytes,
             Space::Constant(table) => table,
+            space => panic!("the reference has no {space:?}"),
         };
         from_bytes(&bytes[offset as usize..][..ty.size() as usize])
     }

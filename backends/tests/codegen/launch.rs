@@ -63,7 +63,7 @@ pub fn run_logging(loaded: &Loaded, range: [u64; 3], buffers: &mut [Data], log: 
     let (mut claim, mut record) =
         (0_u64, PanicRecord { serial: 0, site: 0, item: [0; 3], words: [0; MAX_PANIC_WORDS] });
     let (claim, panic, log) = (&raw mut claim as u64, &raw mut record as u64, log.as_mut_ptr() as u64);
-    let mut block = Block(Header { range, origin: [0; 3], serial: 7, claim, panic, log }, [[0; 2]; 64]);
+    let mut block = Block(Header { range, serial: 7, claim, panic, log, ..Header::default() }, [[0; 2]; 64]);
     let mut maps = Vec::new();
     for (data, argument) in buffers.iter().zip(&mut block.1) {
         let end = data.bytes.len().next_multiple_of(PAGE);

@@ -32,6 +32,7 @@ impl Builder {
     /// Starts a kernel with an empty body, and with the signature and memories of `source`.
     pub fn like(source: &Kernel) -> Self {
         let mut builder = Self::new(source.dimensions, source.float_mode);
+        builder.kernel.group = source.group;
         builder.kernel.arguments_size = source.arguments_size;
         builder.kernel.memories = source.memories.clone();
         builder

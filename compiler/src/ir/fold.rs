@@ -3,7 +3,7 @@
 
 use half::f16;
 
-use super::{Binary, Cast, Compare, Scalar, Unary};
+use super::{AtomicOp, Binary, Cast, Compare, Scalar, Unary};
 
 /// Runs the same expression on `f32` or `f64` operands.
 macro_rules! on_floats {
@@ -29,7 +29,7 @@ pub fn unary(op: Unary, ty: Scalar, a: u128) -> Option<u128> {
         Unary::ReverseBits => a.reverse_bits() >> spare,
         Unary::Negate => on_floats!(ty, |a| (-a).to_bits()),
         Unary::Abs => on_floats!(ty, |a| a.abs().to_bits()),
-        Unary::Sqrt => on_floats!(ty, |a| a.sqrt().to_bits()),
+        Unary::Sqrt | Unary::ApproximateSqrt => on_floats!(ty, |a| a.sqrt().to_bits()),
         Unary::Floor => on_floats!(ty, |a| a.floor().to_bits()),
         Unary::Ceil => on_floats!(ty, |a| a.ceil().to_bits()),
         Unary::Trunc => on_floats!(ty, |a| a.trunc().to_bits()),
@@ -69,11 +69,21 @@ pub fn binary(op: Binary, ty: Scalar, a: u128, b: u128) -> Option<u128> {
         Binary::FloatAdd => on_floats!(ty, |a, b| (a + b).to_bits()),
         Binary::FloatSub => on_floats!(ty, |a, b| (a - b).to_bits()),
         Binary::FloatMul => on_floats!(ty, |a, b| (a * b).to_bits()),
-        Binary::FloatDiv => on_floats!(ty, |a, b| (a / b).to_bits()),
+        Binary::FloatDiv | Binary::ApproximateDiv => on_floats!(ty, |a, b| (a / b).to_bits()),
         Binary::FloatMin => on_floats!(ty, |a, b| a.min(b).to_bits()),
         Binary::FloatMax => on_floats!(ty, |a, b| a.max(b).to_bits()),
     };
     Some(bits & ty.mask())
+}
+
+/// What an atomic access leaves in a place that held `old`. `operands` are those after the offset.
+pub fn atomic(op: AtomicOp, ty: Scalar, old: u128, operands: &[u128]) -> u128 {
+    match (op, op.arithmetic()) {
+        (_, Some(op)) => binary(op, ty, old, operands[0]).expect("it is no division"),
+        (AtomicOp::Store | AtomicOp::Swap, _) => operands[0],
+        (AtomicOp::CompareExchange, _) if old == operands[0] => operands[1],
+        _ => old,
+    }
 }
 
 /// Evaluates [`Op::Compare`](super::Op::Compare).

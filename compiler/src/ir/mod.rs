@@ -322,6 +322,11 @@ impl Kernel {
         self.values[value].constant
     }
 
+    /// Where a dimension of the range stands in a `[z, y, x]`.
+    pub fn axis(&self, dimension: u8) -> usize {
+        usize::from(3 - self.dimensions + dimension)
+    }
+
     /// Whether any item could print.
     pub fn prints(&self) -> bool {
         self.instructions().any(|it| matches!(it.op, Op::Print(_)))

@@ -119,7 +119,7 @@ impl Unary {
         use Unary::*;
         match self {
             CountOnes | LeadingZeros | TrailingZeros | SwapBytes | ReverseBits => ty.is_integer(),
-            Negate | Abs | Sqrt | Floor | Ceil | Trunc | RoundTiesEven => ty.is_float(),
+            Negate | Abs | Sqrt | ApproximateSqrt | Floor | Ceil | Trunc | RoundTiesEven => ty.is_float(),
             ApproximateExp2 | ApproximateLog2 | ApproximateSin | ApproximateCos => ty == Scalar::F32,
         }
     }
@@ -131,7 +131,7 @@ impl Binary {
         use Binary::*;
         match self {
             And | Or | Xor => !ty.is_float(),
-            FloatAdd | FloatSub | FloatMul | FloatDiv | FloatMin | FloatMax => ty.is_float(),
+            FloatAdd | FloatSub | FloatMul | FloatDiv | ApproximateDiv | FloatMin | FloatMax => ty.is_float(),
             _ => ty.is_integer(),
         }
     }

@@ -6,7 +6,9 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
-use super::{Access, Exit, Instruction, Kernel, Label, Memory, Op, Region, Report, Scalar, Space, Type, Value};
+use super::{
+    Access, Atomic, Exit, Group, Instruction, Kernel, Label, Memory, Op, Region, Report, Scalar, Space, Type, Value,
+};
 
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -20,7 +22,11 @@ impl fmt::Display for Kernel {
         let mut printer = Printer::new(self);
         printer.region(self.body, 1)?;
         let (dimensions, floats, size) = (self.dimensions, snake_case(self.float_mode), self.arguments_size);
-        writeln!(f, "kernel {dimensions}d, {floats}, {size} bytes of arguments {{")?;
+        write!(f, "kernel {dimensions}d, {floats}, {size} bytes of arguments")?;
+        if let Some(Group { size, sub_group_size }) = self.group {
+            write!(f, ", groups of {size:?}, sub-groups of {sub_group_size}")?;
+        }
+        writeln!(f, " {{")?;
         write!(f, "{}{}}}", printer.declarations, printer.text)
     }
 }
@@ -86,7 +92,21 @@ impl<'a> Printer<'a> {
         let name = match op {
             Op::GlobalId(dimension) => format!("global_id {dimension}"),
             Op::Launch(fact, dimension) => format!("launch_{} {dimension}", snake_case(fact)),
-            Op::HasApproximations | Op::LaneIds => snake_case(op),
+            Op::LocalId(dimension) => format!("local_id {dimension}"),
+            Op::GroupId(dimension) => format!("group_id {dimension}"),
+            Op::Range(dimension) => format!("range {dimension}"),
+            Op::LocalIndex | Op::HasFailed | Op::HasApproximations | Op::LaneIds => snake_case(op),
+            Op::Barrier(scope) => format!("barrier {}", snake_case(scope)),
+            Op::Fence(ordering, scope) => format!("fence {} {}", snake_case(ordering), snake_case(scope)),
+            Op::At(site) => format!("at {site}"),
+            Op::Count(_) => "count".into(),
+            Op::Ballot(_) => "ballot".into(),
+            Op::Shuffle { .. } => "shuffle".into(),
+            Op::Atomic(Atomic { op, memory, operands, ordering, scope }) => {
+                let (op, ordering, scope) = (snake_case(op), snake_case(ordering), snake_case(scope));
+                let (place, operands) = (self.place(*memory, operands[0])?, self.list(&operands[1..]));
+                return Ok(format!("atomic_{op} {ordering} {scope} {place}({operands})"));
+            }
             Op::Unary(op, _) => snake_case(op),
             Op::Binary(op, ..) => snake_case(op),
             Op::Compare(op, ..) => snake_case(op),
@@ -186,6 +206,8 @@ impl<'a> Printer<'a> {
                 Space::Arguments => write!(out, "arguments")?,
                 Space::Buffer { address_at, writable: true } => write!(out, "writable buffer at {address_at}")?,
                 Space::Buffer { address_at, writable: false } => write!(out, "buffer at {address_at}")?,
+                Space::Local { size } => write!(out, "local {size} bytes")?,
+                Space::SizedLocal { offset_at } => write!(out, "local at {offset_at}")?,
                 Space::Private { element, count } => write!(out, "private [{}; {count}]", Type::from(*element))?,
                 Space::Constant(bytes) => {
                     write!(out, "constant ")?;

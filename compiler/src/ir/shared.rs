@@ -1,6 +1,6 @@
 //! What items share: groups, and atomic accesses.
 
-use super::{Memory, Values};
+use super::{Binary, Memory, Values};
 
 /// The work-groups of a kernel that has them.
 ///
@@ -80,4 +80,44 @@ pub enum AtomicOp {
     UnsignedMax,
     /// May flush subnormals.
     FloatAdd,
+}
+
+impl AtomicOp {
+    /// How many operands it takes after the offset.
+    pub fn arity(self) -> usize {
+        match self {
+            Self::Load => 0,
+            Self::CompareExchange => 2,
+            _ => 1,
+        }
+    }
+
+    /// The operation on the old value and the operand that gives the new value, if there is one.
+    pub fn arithmetic(self) -> Option<Binary> {
+        Some(match self {
+            Self::Load | Self::Store | Self::Swap | Self::CompareExchange => return None,
+            Self::Add => Binary::Add,
+            Self::Sub => Binary::Sub,
+            Self::And => Binary::And,
+            Self::Or => Binary::Or,
+            Self::Xor => Binary::Xor,
+            Self::SignedMin => Binary::SignedMin,
+            Self::UnsignedMin => Binary::UnsignedMin,
+            Self::SignedMax => Binary::SignedMax,
+            Self::UnsignedMax => Binary::UnsignedMax,
+            Self::FloatAdd => Binary::FloatAdd,
+        })
+    }
+}
+
+impl Ordering {
+    /// Whether later accesses stay after it.
+    pub fn acquires(self) -> bool {
+        matches!(self, Self::Acquire | Self::AcqRel | Self::SeqCst)
+    }
+
+    /// Whether earlier accesses stay before it.
+    pub fn releases(self) -> bool {
+        matches!(self, Self::Release | Self::AcqRel | Self::SeqCst)
+    }
 }

@@ -9,11 +9,16 @@
 //! - Operands and results have the types that their operation's docs give. A value has a power of two of lanes, at
 //!   most [`Type::MAX_LANES`].
 //! - No `Bool` is loaded or stored, nothing read-only is stored to, and a private array is accessed as its element.
+//! - Only a kernel with groups has local memory, ids within groups and collectives. Its group is not empty.
+//! - An atomic access is to shared memory, and it and a fence have an ordering that Rust allows for them.
 //! - A report's words are `I64`, and a panic's fit the record.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use super::{Access, Exit, Instruction, Kernel, Label, Memory, Op, Region, Report, Scalar, Space, Type, Value};
+use super::{
+    Access, Atomic, AtomicOp, Exit, Group, Instruction, Kernel, Label, Memory, Op, Ordering, Region, Report, Scalar,
+    Scope, Space, Type, Value,
+};
 use crate::MAX_PANIC_WORDS;
 
 /// A kernel breaks a rule of the IR, which is a bug in whatever built it.
@@ -33,6 +38,7 @@ impl Kernel {
         let (regions, labels, defined, visible, enclosing) = Default::default();
         let mut verifier = Verifier { kernel: self, regions, labels, defined, visible, enclosing };
         require((1..=3).contains(&self.dimensions), "a range has 1 to 3 dimensions")
+            .and_then(|()| self.group.map_or(Ok(()), |group| verifier.group(group)))
             .map_err(|rule| VerifyError(rule.into()))?;
         verifier.region(self.body, &[])
     }
@@ -48,6 +54,13 @@ struct Verifier<'a> {
 }
 
 impl<'a> Verifier<'a> {
+    fn group(&self, Group { size, sub_group_size }: Group) -> Checked {
+        let items = size.into_iter().try_fold(1, u32::checked_mul);
+        let unused = &size[..usize::from(3 - self.kernel.dimensions)];
+        require(items > Some(0) && unused.iter().all(|&size| size == 1), "a group has the range's dimensions")?;
+        require(sub_group_size.is_power_of_two() && sub_group_size <= 64, "a sub-group is a small power of two")
+    }
+
     fn region(&mut self, region: Region, initial: &[Value]) -> Result<(), VerifyError> {
         let data = &self.kernel.regions[region];
         require(self.regions.insert(region), "a region has one owner")
@@ -138,18 +151,35 @@ impl<'a> Verifier<'a> {
 
     fn types(&self, op: &Op, results: &[Value]) -> Checked {
         if op.label().is_none() {
-            require(results.len() == usize::from(!op.has_effect()), "an operation has its number of results")?;
+            let has_result = !op.has_effect() || matches!(op, Op::Atomic(it) if it.op != AtomicOp::Store);
+            require(results.len() == usize::from(has_result), "an operation has its number of results")?;
         }
+        let needs_group = op.collective_scope().is_some()
+            || matches!(op, Op::LocalId(_) | Op::LocalIndex | Op::GroupId(_))
+            || op.memory().is_some_and(|memory| self.kernel.memories[memory].space.is_local());
+        require(!needs_group || self.kernel.group.is_some(), "only a kernel with groups uses them")?;
         let ty = |value| self.kernel.type_of(value);
         let result = results.first().map_or(Scalar::Bool.into(), |&result| ty(result));
         let all_like_result = |values: &[Value]| values.iter().all(|&value| ty(value) == result);
         let mask = Type { scalar: Scalar::Bool, ..result };
         let is_mask = |value| ty(value).scalar == Scalar::Bool && ty(value).lanes > 1;
         let well_typed = match *op {
-            Op::GlobalId(dimension) | Op::Launch(_, dimension) => {
-                dimension < self.kernel.dimensions && result == Scalar::I64.into()
+            Op::GlobalId(dimension)
+            | Op::LocalId(dimension)
+            | Op::GroupId(dimension)
+            | Op::Range(dimension)
+            | Op::Launch(_, dimension) => dimension < self.kernel.dimensions && result == Scalar::I64.into(),
+            Op::LocalIndex => result == Scalar::I64.into(),
+            Op::Barrier(scope) => scope <= Scope::Group,
+            Op::Count(a) => self.is(a, Scalar::Bool) && result == Scalar::I32.into(),
+            Op::Ballot(a) => self.is(a, Scalar::Bool) && result == Scalar::I64.into(),
+            Op::Shuffle { value, lane } => {
+                self.is(value, result) && self.is(lane, Scalar::I32) && matches!(result.scalar.bits(), 32 | 64)
             }
-            Op::HasApproximations => result == Scalar::Bool.into(),
+            Op::Atomic(ref atomic) => return self.atomic(atomic, results),
+            Op::Fence(ordering, _) => return require(ordering != Ordering::Relaxed, "a fence orders something"),
+            Op::At(_) => true,
+            Op::HasFailed | Op::HasApproximations => result == Scalar::Bool.into(),
             Op::Unary(op, a) => ty(a) == result && op.takes(result.scalar),
             Op::Binary(op, a, b) => all_like_result(&[a, b]) && op.takes(result.scalar),
             Op::Compare(op, a, b) => {
@@ -186,6 +216,22 @@ impl<'a> Verifier<'a> {
             }
         };
         require(well_typed, "an operation has its types")
+    }
+
+    fn atomic(&self, &Atomic { op, memory, ref operands, ordering, .. }: &Atomic, results: &[Value]) -> Checked {
+        require(self.kernel.memories[memory].space.is_shared(), "an atomic access is to shared memory")?;
+        let is_allowed = match op {
+            AtomicOp::Load => !matches!(ordering, Ordering::Release | Ordering::AcqRel),
+            AtomicOp::Store => !matches!(ordering, Ordering::Acquire | Ordering::AcqRel),
+            _ => true,
+        };
+        require(is_allowed, "an atomic access has an ordering that Rust allows")?;
+        require(operands.len() == 1 + op.arity(), "an atomic access has its number of operands")?;
+        let values = [&operands[1..], results].concat();
+        let ty = self.kernel.type_of(values[0]).scalar;
+        let is_word = matches!(ty.bits(), 32 | 64) && ty.is_float() == (op == AtomicOp::FloatAdd);
+        let agree = self.is(operands[0], Scalar::I64) && values.iter().all(|&value| self.is(value, ty));
+        require(is_word && agree, "an operation has its types")
     }
 
     fn writable(&self, memory: Memory) -> Checked {

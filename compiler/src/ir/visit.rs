@@ -1,20 +1,29 @@
 //! Ways to walk a kernel, so that a pass need not list every operation.
 
+use std::collections::BTreeSet;
+
 use smallvec::{SmallVec, smallvec};
 
-use super::{Access, Binary, Exit, Instruction, Kernel, Label, Memory, Op, Region, Space, Value, Values};
+use super::{
+    Access, Binary, Exit, Instruction, Kernel, Label, Memory, MemoryData, Op, Region, Scope, Space, Value, Values,
+};
 
 /// Calls `$visit` on a reference to each operand, shared or mutable as `$op` is.
 macro_rules! each_operand {
     ($op:expr, $visit:ident, $iter:ident) => {
         match $op {
             Op::GlobalId(_) | Op::HasApproximations | Op::Block { .. } => {}
+            Op::LocalId(_) | Op::LocalIndex | Op::GroupId(_) | Op::Range(_) => {}
+            Op::Barrier(_) | Op::Fence(..) | Op::HasFailed | Op::At(_) => {}
             Op::Launch(..) | Op::Address(_) | Op::LaneIds => {}
+            Op::Count(a) | Op::Ballot(a) => $visit(a),
+            Op::Atomic(atomic) => atomic.operands.$iter().for_each($visit),
             Op::Unary(_, a) | Op::Cast(_, a) | Op::Splat(a) | Op::Any(a) | Op::FirstLane(a) => $visit(a),
             Op::Load { offset: a, .. } | Op::If { condition: a, .. } => $visit(a),
             Op::Binary(_, a, b)
             | Op::Compare(_, a, b)
             | Op::Store { offset: a, value: b, .. }
+            | Op::Shuffle { value: a, lane: b }
             | Op::Extract { vector: a, lane: b }
             | Op::LoadLanes(Access { offset: a, mask: b, .. }) => [a, b].into_iter().for_each($visit),
             Op::MulAdd(a, b, c)
@@ -68,6 +77,7 @@ impl Op {
         match *self {
             Self::Load { memory, .. } | Self::Store { memory, .. } | Self::Address(memory) => Some(memory),
             Self::LoadLanes(access) | Self::StoreLanes { access, .. } => Some(access.memory),
+            Self::Atomic(ref atomic) => Some(atomic.memory),
             _ => None,
         }
     }
@@ -75,6 +85,22 @@ impl Op {
     /// Whether it must run even if its results are unused. For a construct, that depends on its regions instead.
     pub fn has_effect(&self) -> bool {
         matches!(self, Self::Store { .. } | Self::StoreLanes { .. } | Self::Assert { .. } | Self::Print(_))
+            || matches!(self, Self::Barrier(_) | Self::Atomic(_) | Self::Fence(..) | Self::At(_))
+    }
+
+    /// For a collective, the items that run it together.
+    pub fn collective_scope(&self) -> Option<Scope> {
+        match *self {
+            Self::Barrier(scope) => Some(scope),
+            Self::Count(_) => Some(Scope::Group),
+            Self::Ballot(_) | Self::Shuffle { .. } => Some(Scope::SubGroup),
+            _ => None,
+        }
+    }
+
+    /// Whether it depends on what other items do meanwhile, so that its place in the code matters.
+    pub fn observes_others(&self) -> bool {
+        self.collective_scope().is_some() || matches!(self, Self::Atomic(_) | Self::HasFailed)
     }
 }
 
@@ -104,7 +130,17 @@ impl Exit {
 impl Space {
     /// Whether its contents stay the same throughout a launch.
     pub fn is_read_only(&self) -> bool {
-        !matches!(self, Self::Buffer { writable: true, .. } | Self::Private { .. })
+        matches!(self, Self::Arguments | Self::Buffer { writable: false, .. } | Self::Constant(_))
+    }
+
+    /// Whether it belongs to one group.
+    pub fn is_local(&self) -> bool {
+        matches!(self, Self::Local { .. } | Self::SizedLocal { .. })
+    }
+
+    /// Whether one item can see what another writes to it.
+    pub fn is_shared(&self) -> bool {
+        self.is_local() || matches!(self, Self::Buffer { writable: true, .. })
     }
 }
 
@@ -124,14 +160,30 @@ impl Kernel {
         self.reachable_regions().flat_map(|region| &self.regions[region].instructions)
     }
 
+    /// The memories that the code names.
+    pub fn used_memories(&self) -> BTreeSet<Memory> {
+        self.instructions().filter_map(|it| it.op.memory()).collect()
+    }
+
+    /// The offset of each [`Space::Local`] that the code uses, and the bytes that they take in all: a multiple of 16.
+    pub fn local_layout(&self) -> (Vec<(Memory, u64)>, u64) {
+        let mut end = 0_u64;
+        let place = |memory| {
+            let MemoryData { space: Space::Local { size }, align } = self.memories[memory] else { return None };
+            let start = end.next_multiple_of(align.max(16).into());
+            end = start + u64::from(size);
+            Some((memory, start))
+        };
+        (self.used_memories().into_iter().filter_map(place).collect(), end.next_multiple_of(16))
+    }
+
     /// The bytes of private arrays that the code uses.
     pub fn private_size(&self) -> u64 {
-        let used: rustc_hash::FxHashSet<Memory> = self.instructions().filter_map(|it| it.op.memory()).collect();
         let size = |memory| match self.memories[memory].space {
             Space::Private { element, count } => u64::from(element.size()) * u64::from(count),
             _ => 0,
         };
-        used.into_iter().map(size).sum()
+        self.used_memories().into_iter().map(size).sum()
     }
 
     /// If `op` is an `If` with an empty arm that just goes on, the outcome that takes the other arm, and that arm.
@@ -157,7 +209,7 @@ impl Kernel {
                     && self.constant(offset).is_some_and(|at| at < self.arguments_size.into())
             }
             Op::LoadLanes(_) => false,
-            _ => !op.has_effect() && op.label().is_none(),
+            _ => !op.has_effect() && !op.observes_others() && op.label().is_none(),
         }
     }
 }

@@ -136,6 +136,7 @@ impl<'a> Lowering<'a> {
             return Ok(Value::Scalar(primitive, self.integer_binary(op, primitive, a, b)?).into());
         }
         let contracts = self.floats != FloatChoice::Strict && !self.frame().instance.function.is_library;
+        let approximates = contracts && self.floats == FloatChoice::Fast && primitive == Primitive::F32;
         let ir = self.ir();
         let result = match (op, left.factors, right.factors) {
             (BinaryOp::Add | BinaryOp::Sub, Some([x, y]), _) if contracts => {
@@ -149,6 +150,7 @@ impl<'a> Lowering<'a> {
             (BinaryOp::Add, ..) => ir.binary(Binary::FloatAdd, a, b),
             (BinaryOp::Sub, ..) => ir.binary(Binary::FloatSub, a, b),
             (BinaryOp::Mul, ..) => ir.binary(Binary::FloatMul, a, b),
+            (BinaryOp::Div, ..) if approximates => ir.binary(Binary::ApproximateDiv, a, b),
             (BinaryOp::Div, ..) => ir.binary(Binary::FloatDiv, a, b),
             _ => {
                 self.ask(&self.support.float_remainder[usize::from(primitive == Primitive::F64)], primitive, &[a, b])?

@@ -11,13 +11,14 @@ use cudarc::driver::sys::{CUdevice_attribute as Attribute, CUstream_flags};
 use falx_compiler::ir;
 use stream::CudaStream;
 
-use super::{Backend, DeviceKind, DriverError, Executable, Result, Stream};
+use super::{Backend, DeviceKind, DriverError, Executable, GroupLimits, Result, Stream};
 use crate::{Generator, Target, Widening};
 
 pub struct Cuda {
     name: String,
     target: Target,
     driver: String,
+    groups: GroupLimits,
     /// How many threads the GPU runs at once.
     resident_threads: u64,
     stream: CudaStream,
@@ -54,6 +55,16 @@ impl Cuda {
         let minor = ask(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
         let processors = ask(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
         let threads_each = ask(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
+        let groups = GroupLimits {
+            sub_group_size: ask(Attribute::CU_DEVICE_ATTRIBUTE_WARP_SIZE)?,
+            max_items: ask(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+            max_size: [
+                ask(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
+                ask(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,
+                ask(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
+            ],
+            local_memory: ask(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+        };
         // Releases for one CUDA version differ in their compiler, and only the kernel module tells them apart.
         let release = fs::read_to_string("/proc/driver/nvidia/version").unwrap_or_default();
         Ok(Self {
@@ -61,6 +72,7 @@ impl Cuda {
             target: Target::Cuda { compute_capability: (major, minor) },
             resident_threads: u64::from(processors * threads_each),
             driver: format!("{version} {}", release.lines().next().unwrap_or_default()),
+            groups,
             compiler_loaded: Once::new(),
             stream: CudaStream { context: Context(context), handle: stream },
         })
@@ -78,6 +90,10 @@ impl Backend for Cuda {
 
     fn target(&self) -> &Target {
         &self.target
+    }
+
+    fn groups(&self) -> GroupLimits {
+        self.groups
     }
 
     fn compiling_driver(&self) -> Option<&str> {

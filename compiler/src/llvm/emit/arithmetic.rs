@@ -1,6 +1,6 @@
 //! Lane-wise operations. Where LLVM's own would give poison, or differs between its versions, this spells out the IR's.
 
-use inkwell::values::{BasicValue, FastMathFlags, InstructionOpcode as Opcode};
+use inkwell::values::InstructionOpcode as Opcode;
 use inkwell::{FloatPredicate, IntPredicate};
 
 use super::build::with_lanes;
@@ -27,15 +27,6 @@ impl<'c> Emitter<'_, 'c> {
         (0..self.part_count(result)).map(part).collect()
     }
 
-    /// Allows what the kernel's float mode does. `nnan` and `ninf` are never allowed, as they make poison.
-    fn relax(&self, result: Part<'c>) -> Part<'c> {
-        if let (FloatMode::Fast, Some(instruction)) = (self.kernel.float_mode, result.as_instruction_value()) {
-            let flags = FastMathFlags::all() - FastMathFlags::NoNaNs - FastMathFlags::NoInfs;
-            instruction.set_fast_math_flags(flags).expect("it is float arithmetic");
-        }
-        result
-    }
-
     fn unary(&self, op: Unary, ty: Type, a: Part<'c>) -> Built<Part<'c>> {
         let zero_is_poison = self.constant(Scalar::Bool, 0);
         match op {
@@ -50,7 +41,8 @@ impl<'c> Emitter<'_, 'c> {
                 _ => self.builder.build_float_neg(a.into_float_value(), "")?.into(),
             }),
             Unary::Abs => self.compute("fabs", &[a]),
-            Unary::Sqrt => Ok(self.relax(self.compute("sqrt", &[a])?)),
+            Unary::ApproximateSqrt if self.approximates(ty) => self.approximate(op, a),
+            Unary::Sqrt | Unary::ApproximateSqrt => self.compute("sqrt", &[a]),
             Unary::Floor => self.compute("floor", &[a]),
             Unary::Ceil => self.compute("ceil", &[a]),
             Unary::Trunc => self.compute("trunc", &[a]),
@@ -63,7 +55,6 @@ impl<'c> Emitter<'_, 'c> {
 
     fn binary(&self, op: Binary, ty: Type, a: Part<'c>, b: Part<'c>) -> Built<Part<'c>> {
         let plain = |opcode| self.apply(opcode, a, b);
-        let float = |opcode| Ok(self.relax(plain(opcode)?));
         let intrinsic = |name| self.compute(name, &[a, b]);
         let shift = |opcode| {
             let amount = self.apply(Opcode::And, b, self.constant(ty, (ty.scalar.bits() - 1).into()))?;
@@ -99,10 +90,11 @@ impl<'c> Emitter<'_, 'c> {
             Binary::UnsignedSaturatingAdd => intrinsic("uadd.sat"),
             Binary::SignedSaturatingSub => intrinsic("ssub.sat"),
             Binary::UnsignedSaturatingSub => intrinsic("usub.sat"),
-            Binary::FloatAdd => float(Opcode::FAdd),
-            Binary::FloatSub => float(Opcode::FSub),
-            Binary::FloatMul => float(Opcode::FMul),
-            Binary::FloatDiv => float(Opcode::FDiv),
+            Binary::FloatAdd => plain(Opcode::FAdd),
+            Binary::FloatSub => plain(Opcode::FSub),
+            Binary::FloatMul => plain(Opcode::FMul),
+            Binary::ApproximateDiv if self.approximates(ty) => self.approximate_quotient(a, b),
+            Binary::FloatDiv | Binary::ApproximateDiv => plain(Opcode::FDiv),
             Binary::FloatMin => pick("minnum", FloatPredicate::OLT),
             Binary::FloatMax => pick("maxnum", FloatPredicate::OGT),
         }

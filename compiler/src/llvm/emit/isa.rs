@@ -1,4 +1,4 @@
-//! All that differs between instruction sets: the entry point, address spaces, thread ids and approximations.
+//! The entry point, address spaces and thread ids of each instruction set.
 
 use std::mem::offset_of;
 
@@ -8,9 +8,9 @@ use inkwell::context::Context;
 use inkwell::module::{FlagBehavior, Module};
 use inkwell::values::{FunctionValue, InstructionOpcode as Opcode, PointerValue};
 
-use super::{Built, CompileError, Emitter, Isa, Part};
+use super::{Built, Emitter, Isa, Part};
 use crate::abi::{ARGUMENTS_AT, ENTRY, Header, MAX_GROUP_SIZE, Tile};
-use crate::ir::{FloatMode, Kernel, Launch, Scalar, Unary};
+use crate::ir::{FloatMode, Kernel, Launch, Scalar};
 
 const PTX_KERNEL_CONVENTION: u32 = 71;
 const AMDGPU_KERNEL_CONVENTION: u32 = 91;
@@ -82,8 +82,6 @@ pub(super) fn declare_entry<'c>(
     }
     if kernel.float_mode == FloatMode::Fast && isa != Isa::X86 {
         option("denormal-fp-math-f32", "preserve-sign,preserve-sign");
-        // LLVM 19 picks NVIDIA's approximate division by this, and later versions by the instruction's flags.
-        option("unsafe-fp-math", "true");
     }
     function
 }
@@ -142,36 +140,5 @@ impl<'c> Emitter<'_, 'c> {
         }
         .map(|number| self.convert(Opcode::ZExt, number?, self.llvm_type(Scalar::I64)));
         self.apply(Opcode::Add, self.apply(Opcode::Mul, group?, size?)?, thread?)
-    }
-
-    pub(super) fn approximate(&self, op: Unary, a: Part<'c>) -> Built<Part<'c>> {
-        let (ptx, amdgcn) = match op {
-            Unary::ApproximateExp2 => ("ex2", "amdgcn.exp2"),
-            Unary::ApproximateLog2 => ("lg2", "amdgcn.log"),
-            Unary::ApproximateSin => ("sin", "amdgcn.sin"),
-            _ => ("cos", "amdgcn.cos"),
-        };
-        match self.isa {
-            Isa::X86 => Err(CompileError("an approximation stands outside a test for it".into())),
-            // The names of these intrinsics change between LLVM's versions. PTX's do not.
-            Isa::Nvptx => {
-                let float = self.context.f32_type();
-                let (signature, text) =
-                    (float.fn_type(&[float.into()], false), format!("{ptx}.approx.ftz.f32 $0, $1;"));
-                let code = self.context.create_inline_asm(signature, text, "=f,f".into(), false, false, None, false);
-                Ok(self
-                    .builder
-                    .build_indirect_call(signature, code, &[a.into()], "")?
-                    .try_as_basic_value()
-                    .unwrap_basic())
-            }
-            // AMD's instructions take turns rather than radians, and only a few of them.
-            Isa::Amdgpu if matches!(op, Unary::ApproximateSin | Unary::ApproximateCos) => {
-                let per_radian = self.constant(Scalar::F32, std::f32::consts::TAU.recip().to_bits().into());
-                let turns = self.compute("amdgcn.fract", &[self.apply(Opcode::FMul, a, per_radian)?])?;
-                self.compute(amdgcn, &[turns])
-            }
-            Isa::Amdgpu => self.compute(amdgcn, &[a]),
-        }
     }
 }

@@ -50,6 +50,9 @@ impl<'c> Emitter<'_, 'c> {
                 table.set_alignment(data.align);
                 table.as_pointer_value()
             }
+            Space::Local { .. } | Space::SizedLocal { .. } => {
+                return Err(super::CompileError("it has no local memory".into()));
+            }
             Space::Private { element, count } => {
                 let array = self.builder.build_alloca(self.llvm_type(element).array_type(count.max(1)), "")?;
                 aligned(array.as_instruction_value(), data.align);

@@ -3,11 +3,13 @@
 //! A vector becomes several LLVM values, its *parts*, each as wide as a register. LLVM would split wide vectors itself,
 //! but it keeps their masks whole and shuffles them at each use. On a GPU a part is one scalar.
 
+mod approximate;
 mod arithmetic;
 mod build;
 mod isa;
 mod lanes;
 mod memory;
+mod ptx;
 mod report;
 mod strided;
 
@@ -126,10 +128,10 @@ impl<'c> Emitter<'_, 'c> {
             Op::Extract { vector, lane } => smallvec![self.extract(vector, lane)?],
             Op::Any(mask) => smallvec![self.any(mask)?],
             Op::FirstLane(mask) => smallvec![self.first_lane(mask)?],
-            Op::GlobalId(_) | Op::HasApproximations => return Err(CompileError("it is not a thread program".into())),
             Op::Unary(..) | Op::Binary(..) | Op::Compare(..) | Op::Cast(..) | Op::MulAdd(..) | Op::Select(..) => {
                 self.arithmetic(op, self.kernel.type_of(results[0]))?
             }
+            _ => return Err(CompileError("it is not a thread program".into())),
         };
         self.values[results[0]] = parts;
         Ok(())

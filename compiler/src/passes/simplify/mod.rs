@@ -3,6 +3,7 @@
 //! A round takes linear time: `copies` finds the parameters and results that are another value, `rewrite` copies the
 //! kernel while it folds control flow and `values` folds the rest, and `dead` drops what is then unused.
 
+mod ceilings;
 mod copies;
 mod dead;
 mod forward;

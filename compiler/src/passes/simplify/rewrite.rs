@@ -165,7 +165,10 @@ impl<'a> Rewriter<'a> {
                     self.out.builder.assert(condition, report);
                     self.out.assume(condition, true);
                 }
-                op => self.out.builder.push(op, Values::new()),
+                op => {
+                    let results = self.define_all(results);
+                    self.out.builder.push(op, results);
+                }
             },
             _ => self.compute(place.construct),
         }

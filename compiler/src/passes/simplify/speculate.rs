@@ -11,6 +11,7 @@ pub(super) fn cost(kernel: &Kernel, op: &Op) -> Option<u32> {
     use Binary::{FloatDiv, SignedDiv, SignedRem, UnsignedDiv, UnsignedRem};
     kernel.is_speculable(op).then_some(match op {
         Op::Binary(SignedDiv | SignedRem | UnsignedDiv | UnsignedRem, ..) => 4,
+        Op::Binary(Binary::ApproximateDiv, ..) | Op::Unary(Unary::ApproximateSqrt, _) => 4,
         Op::Binary(FloatDiv, ..) | Op::Unary(Unary::Sqrt, _) | Op::Extract { .. } | Op::FirstLane(_) => BUDGET + 1,
         _ => 1,
     })

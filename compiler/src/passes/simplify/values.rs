@@ -11,6 +11,7 @@ const MAX_DEPTH: u32 = 4;
 enum Undo {
     Number((Op, Type), Option<Value>),
     Fact(Value),
+    Ceiling(Value, Option<u128>),
 }
 
 /// How much was known at some point.
@@ -21,16 +22,17 @@ pub(super) struct Folder {
     pub(super) builder: Builder,
     /// Holds the loads of arguments, which go in front of the body.
     prelude: Region,
-    definitions: SecondaryMap<Value, Option<Op>>,
+    pub(super) definitions: SecondaryMap<Value, Option<Op>>,
     numbers: FxHashMap<(Op, Type), Value>,
     facts: SecondaryMap<Value, Option<bool>>,
+    pub(super) ceilings: SecondaryMap<Value, Option<u128>>,
     log: Vec<Undo>,
 }
 
 impl Folder {
     pub(super) fn new(mut builder: Builder) -> Self {
-        let (definitions, numbers, facts, log) = Default::default();
-        Self { prelude: builder.new_region(), builder, definitions, numbers, facts, log }
+        let (definitions, numbers, facts, ceilings, log) = Default::default();
+        Self { prelude: builder.new_region(), builder, definitions, numbers, facts, ceilings, log }
     }
 
     pub(super) fn finish(self) -> Kernel {
@@ -51,6 +53,7 @@ impl Folder {
                 Undo::Number(key, Some(before)) => _ = self.numbers.insert(key, before),
                 Undo::Number(key, None) => _ = self.numbers.remove(&key),
                 Undo::Fact(value) => self.facts[value] = None,
+                Undo::Ceiling(value, before) => self.ceilings[value] = before,
             }
         }
     }
@@ -64,7 +67,7 @@ impl Folder {
         self.builder.kernel.constant(value)
     }
 
-    fn type_of(&self, value: Value) -> Type {
+    pub(super) fn type_of(&self, value: Value) -> Type {
         self.builder.kernel.type_of(value)
     }
 
@@ -88,6 +91,10 @@ impl Folder {
             (Some(Op::Compare(op @ (Compare::UnsignedLess | Compare::SignedLess), a, b)), true) => {
                 let never = self.builder.boolean(false);
                 self.number((Op::Compare(op, b, a), Scalar::Bool.into()), never);
+                if op == Compare::UnsignedLess && self.ceiling(b) <= self.ceiling(a) {
+                    self.log.push(Undo::Ceiling(a, self.ceilings[a]));
+                    self.ceilings[a] = Some(self.ceiling(b).saturating_sub(1));
+                }
             }
             _ => {}
         }
@@ -132,6 +139,9 @@ impl Folder {
     /// The result of an operation that has no effect and owns no region.
     pub(super) fn compute(&mut self, op: Op, ty: Type) -> Value {
         let space = op.memory().map(|memory| &self.builder.kernel.memories[memory].space);
+        if op.observes_others() {
+            return self.reduce_collective(&op).unwrap_or_else(|| self.builder.define(op, ty));
+        }
         if !matches!(op, Op::Address(_)) && space.is_some_and(|space| !space.is_read_only()) {
             return self.builder.define(op, ty);
         }
@@ -146,7 +156,8 @@ impl Folder {
             self.numbers.insert(key, value);
             value
         } else {
-            let value = self.reduce(&key.0, ty).unwrap_or_else(|| self.build(&key.0, ty));
+            let value = self.reduce_by_ceilings(&key.0, ty).or_else(|| self.reduce(&key.0, ty));
+            let value = value.unwrap_or_else(|| self.build(&key.0, ty));
             self.number(key, value);
             value
         };
@@ -179,8 +190,21 @@ impl Folder {
         };
         if value >= fresh && self.constant(value).is_none() {
             self.definitions[value] = Some(op.clone());
+            self.ceilings[value] = self.ceiling_of(op, ty);
         }
         value
+    }
+
+    /// A group of one item has nobody to ask. In a larger one an operand that is constant here may not be so for an item
+    /// that has strayed, which is just what a vote is there to find.
+    fn reduce_collective(&mut self, op: &Op) -> Option<Value> {
+        self.builder.kernel.group.filter(|group| group.items() == 1)?;
+        match *op {
+            Op::Count(a) => Some(self.compute(Op::Cast(Cast::ZeroExtend, a), Scalar::I32.into())),
+            Op::Ballot(a) => Some(self.compute(Op::Cast(Cast::ZeroExtend, a), Scalar::I64.into())),
+            Op::Shuffle { value, .. } => Some(value),
+            _ => None,
+        }
     }
 
     /// Applies the rules that need more than constant operands, which [`Builder`] folds.
