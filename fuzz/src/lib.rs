@@ -85,7 +85,7 @@ impl Case {
 
         let queue = Queue::new().map_err(|error| error.to_string())?;
         let found = self.on_device(&queue, &returning).map_err(|error| match error.item() {
-            Some(&[item]) => format!("the host returns, but {error}\non {:?}", returning[item]),
+            Some(&[item]) => format!("the host returns, but {error}\non {:?}", returning.get(item)),
             _ => error.to_string(),
         })?;
         if let Some(item) = (0..returning.len()).find(|&item| found[item] != expected[item]) {
