@@ -33,6 +33,11 @@ pub trait DeviceIterator: HostIterator + Sized {
         self.nth(core::mem::replace(skipped, gap))
     }
 
+    /// Drops as many of `n` items as can be dropped ahead of time with no effect, and gives the number still to drop.
+    fn skip_early(&mut self, n: usize) -> usize {
+        n
+    }
+
     fn by_ref(&mut self) -> &mut Self {
         self
     }
@@ -123,8 +128,9 @@ pub trait DeviceIterator: HostIterator + Sized {
         represent((self, n))
     }
 
-    fn skip(self, n: usize) -> Skip<Self> {
-        represent((self, n))
+    fn skip(mut self, n: usize) -> Skip<Self> {
+        let due = self.skip_early(n);
+        represent((self, due))
     }
 
     fn copied<'a, T: Copy + 'a>(self) -> Copied<Self>

@@ -45,6 +45,14 @@ pub fn items<T: Observe>(items: impl Iterator<Item = T>) -> Digest {
     digest
 }
 
+/// The same by `fold`, which adapters implement apart from `next`.
+#[device]
+pub fn folded<T: Observe>(items: impl Iterator<Item = T>) -> Digest {
+    let mut digest = Digest::default();
+    items.for_each(|item| item.observe(&mut digest));
+    digest
+}
+
 macro_rules! observe {
     ($($generics:tt $($ty:ty),+ => |$value:ident, $digest:ident| $body:expr;)*) => {
         $($(observe!(@one $generics $ty, $value, $digest, $body);)+)*

@@ -4,7 +4,7 @@ use std::iter;
 
 use falx::prelude::*;
 
-use crate::digest::items;
+use crate::digest::{folded, items};
 use crate::edges::integers;
 use crate::harness::{each_agrees, pairs};
 
@@ -27,7 +27,8 @@ macro_rules! ranges {
                 { let mut it = a..b; [it.nth(n), it.nth_back(n), it.next(), it.next_back()] },
                 { let mut it = a..=b; ([it.nth(n), it.nth_back(n), it.next(), it.next_back()], it.is_empty()) },
                 ([(a..b).contains(&7), (a..=b).contains(&7), (a..b).is_empty()], *(a..=b).start(), *(a..=b).end()),
-                items((a / 2..).take(3)),
+                items((a / 2..).take(3)), items((a..).step_by(n).take(2)),
+                items((a..b).skip(n).take(3)),
             );
         }
     )*};
@@ -45,6 +46,7 @@ fn adapters_forwards() {
     each_agrees!(for (length, n): (usize, usize), in lengths_and_counts();
         items(VALUES[..length].iter().copied().map(|x| x * 2).enumerate().skip(n)),
         items(VALUES[..length].iter().cloned().step_by(n)),
+        { let mut it = VALUES.iter(); it.nth(length); items(it.skip(usize::MAX - n)) },
         items(VALUES[..length].iter().step_by(n + 1).skip(1).take(n)),
         items(VALUES[..length].iter().filter(|x| **x > n as i32)),
         items(VALUES[..length].iter().filter_map(|&x| n.checked_sub(x as usize))),
@@ -61,6 +63,19 @@ fn adapters_forwards() {
         { let mut it = (0..length).peekable(); (it.peek().copied(), it.next_if(|x| *x < n), it.peek().copied(), items(it)) },
         { let mut it = VALUES.iter().map(|x| x + 1).skip(n); (it.next(), items(it.clone()), items(it)) },
         { let range = n..length; (items(range.clone()), range.len()) },
+    );
+}
+
+#[test]
+fn adapters_fold_from_where_they_stand() {
+    each_agrees!(for (length, n): (usize, usize), in lengths_and_counts();
+        folded(VALUES[..length].iter().cloned().filter(|x| *x > n as i32).map(|x| x * 2).enumerate()),
+        folded(VALUES[..length].iter().copied().enumerate().skip(n).filter_map(|(at, x)| at.checked_sub(x as usize))),
+        { let mut it = (0..length).chain(n..7).enumerate(); (it.nth(n), folded(it)) },
+        { let mut it = (0..length).flat_map(|x| x..n); (it.next(), folded(it)) },
+        { let mut it = VALUES[..length].chunks(n + 1).flatten(); (it.next(), folded(it)) },
+        { let mut it = 0..length; (folded(it.by_ref().skip(n).take(0)), it.next()) },
+        { let mut it = (250..250 + length.min(5) as u8).step_by(n + 1); (it.next(), it.len(), it.next_back(), folded(it)) },
     );
 }
 

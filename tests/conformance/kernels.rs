@@ -97,3 +97,19 @@ fn a_lambda_is_generic_and_takes_options() {
     assert_ne!(x.mul_add(x, -1.0), x * x - 1.0);
     assert_eq!(values.to_vec().unwrap(), [x.mul_add(x, -1.0)]);
 }
+
+#[test]
+#[allow(clippy::needless_borrow, reason = "the borrow tells the lambda that it writes")]
+fn a_lambda_calls_a_changing_method_through_a_borrow() {
+    #[derive(Clone, Copy, Debug, PartialEq, DeviceType)]
+    struct Counter(u32);
+    #[device]
+    impl Counter {
+        fn bump(&mut self) {
+            self.0 += 1;
+        }
+    }
+    let mut counters = Buffer::from(vec![Counter(4)]);
+    queue().parallel_for(1, lambda!(|i| (&mut counters[i]).bump())).unwrap();
+    assert_eq!(counters.to_vec().unwrap(), [Counter(5)]);
+}

@@ -37,6 +37,11 @@ fn enums_and_structs() {
         shape: Shape,
         at: (u8, u8),
     }
+    #[derive(PartialEq, DeviceType)]
+    struct Size {
+        width: u8,
+        height: u8,
+    }
     let boxes = [(0, 4), (4, 0), (3, 3), (2, 5)].map(|(width, height)| Shape::Box { width, height });
     let others = [Point, Circle(0.5), Circle(2.0), Pair(None, [1, 2]), Pair(Some(-3), [3, 4]), Pair(Some(3), [0, 9])];
     each_agrees!(for (shape, x): (Shape, u8), in pairs(boxes.into_iter().chain(others), 0..4);
@@ -53,6 +58,7 @@ fn enums_and_structs() {
             Placed { at: (0, y) | (y, 2), shape: Circle(_) } => y,
             ref whole @ Placed { at: (x, y), .. } => x + y + whole.at.0,
         },
+        { const SQUARE: Size = Size { width: 2, height: 2 }; matches!(Size { width: x, height: 2 }, SQUARE) },
         // A guard is tried again for each alternative that matches.
         { let mut tries = 0; (match (x, 2) { (a, _) | (_, a) if { tries += 1; a == 2 } => a, _ => 9 }, tries) },
         {

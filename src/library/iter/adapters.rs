@@ -1,4 +1,6 @@
 //! Iterators that wrap others.
+//!
+//! An adapter whose `next` loops also has a `fold`, which is one flat loop, and the others pass `fold` down to it.
 
 use core::iter::{Chain, Cloned, Copied, Enumerate, Filter, FilterMap, Inspect, Map, Rev, Skip, StepBy, Take, Zip};
 
@@ -17,7 +19,16 @@ macro_rules! one_to_one {
             $(fn nth(self: &mut $parts, $skips: usize) -> Option<Self::Item> {
                 let ($item, $this) = (I::nth(&mut self.0, $skips)?, self);
                 Some($mapped)
+            }
+
+            fn skip_early(self: &mut $parts, n: usize) -> usize {
+                I::skip_early(&mut self.0, n)
             })?
+
+            fn fold<S, G: FnMut(S, Self::Item) -> S>(self: $parts, initial: S, mut step: G) -> S {
+                let mut $this = self;
+                I::fold($this.0, initial, |folded, $item| step(folded, $mapped))
+            }
         }
 
         #[device(model)]
@@ -103,6 +114,11 @@ impl<I: Iterator, P: FnMut(&I::Item) -> bool> Iterator for Filter<I, P> {
     fn next(self: &mut (I, P)) -> Option<I::Item> {
         self.0.find(&mut self.1)
     }
+
+    fn fold<S, G: FnMut(S, I::Item) -> S>(self: (I, P), initial: S, mut step: G) -> S {
+        let (items, mut keeps) = self;
+        items.fold(initial, |folded, item| if keeps(&item) { step(folded, item) } else { folded })
+    }
 }
 
 #[device(model)]
@@ -116,6 +132,11 @@ impl<I: DoubleEndedIterator, P: FnMut(&I::Item) -> bool> DoubleEndedIterator for
 impl<I: Iterator, B, F: FnMut(I::Item) -> Option<B>> Iterator for FilterMap<I, F> {
     fn next(self: &mut (I, F)) -> Option<B> {
         self.0.find_map(&mut self.1)
+    }
+
+    fn fold<S, G: FnMut(S, B) -> S>(self: (I, F), initial: S, mut step: G) -> S {
+        let (items, mut f) = self;
+        items.fold(initial, |folded, item| if let Some(kept) = f(item) { step(folded, kept) } else { folded })
     }
 }
 
@@ -131,6 +152,11 @@ impl<I: DoubleEndedIterator, B, F: FnMut(I::Item) -> Option<B>> DoubleEndedItera
 impl<A: Iterator, B: Iterator<Item = A::Item>> Iterator for Chain<A, B> {
     fn next(self: &mut (Option<A>, Option<B>)) -> Option<A::Item> {
         step_or_drop(&mut self.0, |a| A::next(a)).or_else(|| self.1.as_mut()?.next())
+    }
+
+    fn fold<S, G: FnMut(S, A::Item) -> S>(self: (Option<A>, Option<B>), initial: S, mut step: G) -> S {
+        let folded = fold_rest(self.0, initial, &mut step);
+        fold_rest(self.1, folded, step)
     }
 }
 
@@ -150,6 +176,11 @@ pub(super) fn step_or_drop<I, T>(part: &mut Option<I>, step: impl FnOnce(&mut I)
     item
 }
 
+#[device(model)]
+pub(super) fn fold_rest<I: Iterator, S>(part: Option<I>, initial: S, step: impl FnMut(S, I::Item) -> S) -> S {
+    if let Some(items) = part { items.fold(initial, step) } else { initial }
+}
+
 /// The number is the next item's index.
 #[device(model)]
 impl<I: Iterator> Iterator for Enumerate<I> {
@@ -163,6 +194,17 @@ impl<I: Iterator> Iterator for Enumerate<I> {
         let (index, item) = (self.1.wrapping_add(n), self.0.nth(n)?);
         self.1 = index.wrapping_add(1);
         Some((index, item))
+    }
+
+    fn skip_early(self: &mut (I, usize), n: usize) -> usize {
+        let due = self.0.skip_early(n);
+        self.1 = self.1.wrapping_add(n.wrapping_sub(due));
+        due
+    }
+
+    fn fold<S, G: FnMut(S, (usize, I::Item)) -> S>(self: (I, usize), initial: S, mut step: G) -> S {
+        let (items, start) = self;
+        items.fold((initial, start), |(folded, index), item| (step(folded, (index, item)), index.wrapping_add(1))).0
     }
 }
 
@@ -234,7 +276,10 @@ impl<I: ExactSizeIterator> ExactSizeIterator for Take<I> {
 #[device(model)]
 impl<I: Iterator> Iterator for Skip<I> {
     fn next(self: &mut (I, usize)) -> Option<I::Item> {
-        self.0.nth(core::mem::replace(&mut self.1, 0))
+        match core::mem::replace(&mut self.1, 0) {
+            0 => self.0.next(),
+            due => self.0.nth(due),
+        }
     }
 }
 

@@ -32,16 +32,24 @@ where
     }
 
     fn nth(&mut self, n: usize) -> Option<T> {
-        let has_item = self.start < self.end && has_room(self.start, self.end, n);
-        self.start = if has_item { self.start.wrapping_add(convert(n, T::ZERO)) } else { self.end };
+        self.skip_early(n);
         self.next()
     }
 
-    /// Dropping a range's items has no effects, so this drops them at once and `skipped` stays zero.
-    fn next_in_steps(&mut self, _: &mut usize, gap: usize) -> Option<T> {
-        let item = self.next()?;
-        self.start =
-            if has_room(self.start, self.end, gap) { self.start.wrapping_add(convert(gap, T::ZERO)) } else { self.end };
+    fn skip_early(&mut self, n: usize) -> usize {
+        let has_item = self.start < self.end && has_room(self.start, self.end, n);
+        self.start = if has_item { self.start.wrapping_add(convert(n, T::ZERO)) } else { self.end };
+        0
+    }
+
+    /// The start takes a whole step each time, so that passes see a stride. If that wraps, all that is left is skipped.
+    fn next_in_steps(&mut self, skipped: &mut usize, gap: usize) -> Option<T> {
+        let item = self.start;
+        if item >= self.end || *skipped != 0 {
+            return None;
+        }
+        self.start = item.wrapping_add(convert(gap, item).wrapping_add(T::ONE));
+        *skipped = if has_room(item, T::MAX, gap) { 0 } else { usize::MAX };
         Some(item)
     }
 }
@@ -77,7 +85,7 @@ where
     }
 }
 
-/// A start, an end, and whether the last item has been given.
+/// A start, an end, and whether the last item has been given, after which the two mean nothing.
 type Inclusive<T> = (T, T, bool);
 
 #[device(model)]
@@ -95,7 +103,7 @@ where
             return None;
         }
         let (item, has_more) = (start.wrapping_add(convert(n, start)), has_room(start, end, n));
-        (self.0, self.2) = (if has_more { item.wrapping_add(T::ONE) } else { end }, !has_more);
+        (self.0, self.2) = (item.wrapping_add(T::ONE), !has_more);
         (n == 0 || has_room(start, end, n.wrapping_sub(1))).then_some(item)
     }
 }
@@ -115,7 +123,7 @@ where
             return None;
         }
         let (item, has_more) = (end.wrapping_sub(convert(n, end)), has_room(start, end, n));
-        (self.1, self.2) = (if has_more { item.wrapping_sub(T::ONE) } else { start }, !has_more);
+        (self.1, self.2) = (item.wrapping_sub(T::ONE), !has_more);
         (n == 0 || has_room(start, end, n.wrapping_sub(1))).then_some(item)
     }
 }
@@ -139,6 +147,13 @@ where
         let item = self.start;
         self.start += T::ONE;
         Some(item)
+    }
+
+    fn nth(&mut self, n: usize) -> Option<T> {
+        // Passing the type's end overflows, or wraps, as `+` does.
+        let _ = T::MAX + convert(!has_room(self.start, T::MAX, n), T::ZERO);
+        self.start = self.start.wrapping_add(convert(n, T::ZERO));
+        self.next()
     }
 }
 

@@ -21,6 +21,13 @@ macro_rules! positioned {
                 Some(represent($item))
             }
 
+            /// The start may pass the end, so that passes see it as a plain sum.
+            fn skip_early(self: &mut $parts, n: usize) -> usize {
+                let (start, wraps) = self.1.start.overflowing_add(n);
+                self.1 = start..if wraps { 0 } else { self.1.end };
+                0
+            }
+
             fn next_in_steps(self: &mut $parts, skipped: &mut usize, gap: usize) -> Option<Self::Item> {
                 let ($position, $this) = (self.1.next_in_steps(skipped, gap)?, self);
                 Some(represent($item))

@@ -3,7 +3,7 @@
 use core::clone::Clone as HostClone;
 use core::iter::{Cycle, FlatMap, Flatten, Fuse, MapWhile, Peekable, Scan, SkipWhile, TakeWhile};
 
-use super::adapters::step_or_drop;
+use super::adapters::{fold_rest, step_or_drop};
 use crate::device;
 
 #[device(model)]
@@ -12,6 +12,12 @@ impl<I: Iterator, U: IntoIterator, F: FnMut(I::Item) -> U> Iterator for FlatMap<
         let (outer, f, inner) = self;
         next_within(inner, || Some(U::into_iter(f(step_or_drop(outer, |it| I::next(it))?))))
     }
+
+    fn fold<S, G: FnMut(S, U::Item) -> S>(self: (Option<I>, F, Option<U::IntoIter>), initial: S, mut step: G) -> S {
+        let (outer, mut f, inner) = self;
+        let folded = fold_rest(inner, initial, &mut step);
+        fold_rest(outer, folded, |folded, item| U::into_iter(f(item)).fold(folded, &mut step))
+    }
 }
 
 #[device(model)]
@@ -19,6 +25,11 @@ impl<I: Iterator<Item = U>, U: IntoIterator> Iterator for Flatten<I> {
     fn next(self: &mut (Option<I>, Option<U::IntoIter>)) -> Option<U::Item> {
         let (outer, inner) = self;
         next_within(inner, || Some(U::into_iter(step_or_drop(outer, |it| I::next(it))?)))
+    }
+
+    fn fold<S, G: FnMut(S, U::Item) -> S>(self: (Option<I>, Option<U::IntoIter>), initial: S, mut step: G) -> S {
+        let folded = fold_rest(self.1, initial, &mut step);
+        fold_rest(self.0, folded, |folded, item| U::into_iter(item).fold(folded, &mut step))
     }
 }
 
