@@ -15,7 +15,7 @@
 //! let mut c = Buffer::zeroed(3);
 //! queue.parallel_for(3, add(&a, &b, &mut c))?;
 //! assert_eq!(c.to_vec()?, [0.0, 4.0, 0.0]);
-//! # falx::Result::Ok(())
+//! # Ok::<(), falx::Error>(())
 //! ```
 //!
 //! The program carries each kernel's syntax. Its first launch compiles it for the queue's device, and a cache keeps the
@@ -60,3 +60,7 @@ pub mod __private {
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/language.md")]
+struct LanguagePage;
