@@ -147,7 +147,9 @@ impl<'a> Generator<'a> {
     }
 }
 
-fn on_deep_stack<T: Send>(work: impl FnOnce() -> Result<T, GenerateError> + Send) -> Result<T, GenerateError> {
+pub(crate) fn on_deep_stack<T: Send>(
+    work: impl FnOnce() -> Result<T, GenerateError> + Send,
+) -> Result<T, GenerateError> {
     std::thread::scope(|scope| {
         let builder = std::thread::Builder::new().name("falx-compiler".into()).stack_size(COMPILER_STACK_SIZE);
         let thread = builder.spawn_scoped(scope, work).map_err(|error| GenerateError::NoThread(error.to_string()))?;

@@ -2,7 +2,7 @@
 
 use std::{env, fmt, ptr, str::FromStr};
 
-use falx_backends::driver::{self, Backend, DeviceKind};
+use falx_backends::driver::{self, Backend, DeviceKind, Engine};
 use falx_compiler::cache::OnceMap;
 
 use crate::{Error, ErrorKind, Result, kernels::Kernels, timeline::Timeline};
@@ -42,6 +42,11 @@ impl Device {
         Self::open(DeviceKind::Cuda, index)
     }
 
+    /// An interpreter that finds data races and other mistakes, with sub-groups of 32 or 64 items.
+    pub fn check(sub_group_size: usize) -> Result<Self> {
+        Self::open(DeviceKind::Check, sub_group_size)
+    }
+
     /// The product's name, such as `NVIDIA H100 80GB HBM3`.
     pub fn name(&self) -> &'static str {
         self.0.backend.name()
@@ -64,20 +69,24 @@ impl Device {
     }
 }
 
-/// Opens a device named as in `FALX_DEVICE`: `cpu`, `cuda` or `cuda:1`. Case and spaces do not matter.
+/// Opens a device named as in `FALX_DEVICE`: `cpu`, `cuda`, `cuda:1`, `check` or `check:64`. Case and spaces do not
+/// matter.
 impl FromStr for Device {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
         let unavailable = |message| Error::new(ErrorKind::Unavailable, message);
-        let unknown =
-            || unavailable(format!("`{text}` is not a device; use `cpu`, `cuda`, or `cuda:N` for GPU number N"));
+        let unknown = || {
+            unavailable(format!("`{text}` is not a device; use `cpu`, `cuda`, `cuda:N` for GPU number N, or `check`"))
+        };
         let lowercase = text.to_ascii_lowercase();
-        let (kind, index) = lowercase.split_once(':').unwrap_or((&lowercase, "0"));
+        let (kind, index) =
+            lowercase.split_once(':').unwrap_or((&lowercase, if lowercase.trim() == "check" { "32" } else { "0" }));
         match (kind.trim(), index.trim().parse().map_err(|_| unknown())?) {
             ("cpu", index) => Self::open(DeviceKind::Cpu, index),
             ("cuda", index) => Self::open(DeviceKind::Cuda, index),
-            (kind @ ("hip" | "check"), _) => Err(unavailable(format!(
+            ("check", sub_group_size) => Self::check(sub_group_size),
+            (kind @ "hip", _) => Err(unavailable(format!(
                 "this version of Falx cannot run kernels on `{kind}` yet; use `cpu` or `cuda`"
             ))),
             _ => Err(unknown()),
@@ -96,10 +105,11 @@ impl Eq for Device {}
 /// Such as `NVIDIA H100 80GB HBM3 (cuda:0, sm_90)`.
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (name, kind, target) = (self.name(), self.kind(), self.0.backend.target());
-        match kind {
-            DeviceKind::Cpu => write!(f, "{name} ({kind}, {target})"),
-            _ => write!(f, "{name} ({kind}:{}, {target})", self.0.index),
+        let (name, kind, index) = (self.name(), self.kind(), self.0.index);
+        match (kind, self.0.backend.engine()) {
+            (DeviceKind::Cpu, Engine::Compiler(compiler)) => write!(f, "{name} ({kind}, {})", compiler.target()),
+            (_, Engine::Compiler(compiler)) => write!(f, "{name} ({kind}:{index}, {})", compiler.target()),
+            (_, Engine::Interpreter(_)) => write!(f, "{name} ({kind}:{index})"),
         }
     }
 }

@@ -8,8 +8,13 @@ use std::{
     },
 };
 
-use falx_backends::{abi::PanicRecord, driver::DriverError};
+use falx_backends::{
+    abi::PanicRecord,
+    driver::{DriverError, Finding},
+};
 use falx_compiler::{Location, LowerError, Program, ir::Site};
+
+use crate::findings;
 
 /// The result of anything in Falx that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -24,6 +29,8 @@ pub enum ErrorKind {
     Compile,
     /// A kernel panicked.
     Panic,
+    /// The `check` device found a data race, a read of unwritten local memory, or a collective that an item missed.
+    Check,
     /// A range, an argument or a length is beyond what works.
     Invalid,
     /// The host or the device has too little memory.
@@ -66,12 +73,12 @@ impl Error {
         self.cause.kernel.as_deref()
     }
 
-    /// The file, line and column of a panic, or of code that cannot be compiled.
+    /// The file, line and column of a panic, of what `check` found, or of code that cannot be compiled.
     pub fn location(&self) -> Option<&Location> {
         self.cause.location.as_ref()
     }
 
-    /// The item that panicked, with one index for each of the range's dimensions.
+    /// The item that panicked or that `check` stopped, with one index for each of the range's dimensions.
     pub fn item(&self) -> Option<&[usize]> {
         self.cause.item.as_deref()
     }
@@ -81,13 +88,18 @@ impl Error {
     }
 
     pub(crate) fn panic(program: &Program, record: &PanicRecord) -> Self {
-        let message = &program.messages[Site::from_u32(record.site as u32)];
-        let item = &record.item[3 - usize::from(program.kernel.dimensions)..];
+        let (cause, location, item) = if let Some(finding) = Finding::read(record) {
+            let (message, step) = findings::explain(program, finding);
+            (Cause::new(ErrorKind::Check, message), findings::location(program, step), step.item)
+        } else {
+            let message = &program.messages[Site::from_u32(record.site as u32)];
+            (Cause::new(ErrorKind::Panic, (message.render)(&record.words)), Some(&message.location), record.item)
+        };
         Self::from(Cause {
             kernel: Some(program.name.clone()),
-            location: Some(message.location.clone()),
-            item: Some(item.iter().map(|&index| index as usize).collect()),
-            ..Cause::new(ErrorKind::Panic, (message.render)(&record.words))
+            location: location.cloned(),
+            item: Some(item[program.kernel.axis(0)..].iter().map(|&index| index as usize).collect()),
+            ..cause
         })
     }
 

@@ -7,7 +7,7 @@ use std::{
 
 use falx_backends::{
     Widening,
-    driver::{Backend, Executable},
+    driver::{Backend, Compiler, Engine, Executable},
 };
 use falx_compiler::{
     Program,
@@ -78,22 +78,31 @@ impl Kernels {
     }
 
     fn executable(&self, kernel: &ir::Kernel, widening: Widening) -> Result<&'static dyn Executable> {
-        let key = Key::new(kernel, &self.backend.generator(widening))
-            .map_err(|error| Error::new(ErrorKind::Compile, error))?;
-        Ok(&**self.by_key.get_or_make(key, || self.load_or_compile(key, kernel, widening))?)
+        let compiler = match self.backend.engine() {
+            Engine::Compiler(compiler) => compiler,
+            Engine::Interpreter(prepare) => return Ok(Box::leak(prepare(kernel)?)),
+        };
+        let key =
+            Key::new(kernel, &compiler.generator(widening)).map_err(|error| Error::new(ErrorKind::Compile, error))?;
+        Ok(&**self.by_key.get_or_make(key, || Self::load_or_compile(compiler, key, kernel, widening))?)
     }
 
-    fn load_or_compile(&self, key: Key, kernel: &ir::Kernel, widening: Widening) -> Result<Box<dyn Executable>> {
+    fn load_or_compile(
+        compiler: &dyn Compiler,
+        key: Key,
+        kernel: &ir::Kernel,
+        widening: Widening,
+    ) -> Result<Box<dyn Executable>> {
         let disk = Disk::global();
         if let Some(image) = disk.and_then(|disk| disk.load(key))
             // SAFETY: the checksum shows that this user stored these bytes under this key, which names this back end.
-            && let Ok(executable) = unsafe { self.backend.load(&image) }
+            && let Ok(executable) = unsafe { compiler.load(&image) }
         {
             return Ok(executable);
         }
-        let image = self.backend.compile(kernel, widening)?;
+        let image = compiler.compile(kernel, widening)?;
         // SAFETY: this back end has just made it.
-        let executable = unsafe { self.backend.load(&image) }?;
+        let executable = unsafe { compiler.load(&image) }?;
         if let Some(disk) = disk {
             disk.store(key, &image);
         }

@@ -9,6 +9,7 @@ mod buffer;
 mod device;
 mod error;
 mod event;
+mod findings;
 mod kernels;
 mod launch;
 mod print;

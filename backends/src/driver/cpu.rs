@@ -1,14 +1,19 @@
 //! The host's processor as a device.
 
-use std::slice;
-
 use falx_compiler::ir;
 
-use super::{Backend, Block, DeviceKind, DriverError, Executable, GroupLimits, Result, Stream, image};
+use super::{
+    Backend, Block, Compiler, DeviceKind, DriverError, Engine, Executable, GroupLimits, Result, Stream, block::freeze,
+    image,
+};
 use crate::{Generator, Target, Widening, cpu::Loaded};
 
 /// As much as any GPU has, and little enough for a thread's stack.
 const LOCAL_MEMORY: u32 = 256 << 10;
+
+pub fn group_limits(sub_group_size: u32) -> GroupLimits {
+    GroupLimits { sub_group_size, max_items: 1024, max_size: [1024; 3], local_memory: LOCAL_MEMORY }
+}
 
 pub struct Cpu {
     name: String,
@@ -48,21 +53,30 @@ impl Backend for Cpu {
         &self.name
     }
 
-    fn target(&self) -> &Target {
-        &self.target
-    }
-
     fn groups(&self) -> GroupLimits {
-        let sub_group_size = self.target.sub_group_size();
-        GroupLimits { sub_group_size, max_items: 1024, max_size: [1024; 3], local_memory: LOCAL_MEMORY }
-    }
-
-    fn compiling_driver(&self) -> Option<&str> {
-        None
+        group_limits(self.target.sub_group_size())
     }
 
     fn widening(&self, _: u64) -> Widening {
         Widening::WherePays
+    }
+
+    fn engine(&self) -> Engine<'_> {
+        Engine::Compiler(self)
+    }
+
+    fn stream(&self) -> Option<&dyn Stream> {
+        None
+    }
+}
+
+impl Compiler for Cpu {
+    fn target(&self) -> &Target {
+        &self.target
+    }
+
+    fn compiling_driver(&self) -> Option<&str> {
+        None
     }
 
     fn compile(&self, kernel: &ir::Kernel, widening: Widening) -> Result<Vec<u8>> {
@@ -72,22 +86,12 @@ impl Backend for Cpu {
     unsafe fn load(&self, image: &[u8]) -> Result<Box<dyn Executable>> {
         Ok(Box::new(Loaded::new(&image::unpack(image)?)?))
     }
-
-    fn stream(&self) -> Option<&dyn Stream> {
-        None
-    }
 }
 
 impl Executable for Loaded {
     unsafe fn launch(&self, block: &mut Block) -> Result<()> {
-        let bytes = block.bytes();
-        let (start, size) = (bytes.as_mut_ptr().cast::<u8>(), bytes.len());
-        // SAFETY: the empty assembly may have written the block, so its padding now counts as initialised. The code
-        // was made for `Target::host`, and the rest is the caller's promise.
-        unsafe {
-            std::arch::asm!("/* {} */", in(reg) start, options(nostack, preserves_flags));
-            self.run(slice::from_raw_parts(start, size));
-        }
+        // SAFETY: the code was made for `Target::host`, and the rest is the caller's promise.
+        unsafe { self.run(freeze(block.bytes())) };
         Ok(())
     }
 }

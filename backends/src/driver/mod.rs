@@ -4,6 +4,7 @@
 //! policy: ordering, data movement and failures are handled once, in the runtime. `grid` serves every GPU.
 
 mod block;
+mod check;
 mod cpu;
 mod cuda;
 mod grid;
@@ -12,6 +13,7 @@ mod image;
 use std::{fmt, mem::MaybeUninit, ptr::NonNull};
 
 pub use block::Block;
+pub use check::{AccessKind, Finding, Step};
 use falx_compiler::ir;
 
 use crate::{GenerateError, Target, Widening};
@@ -24,6 +26,8 @@ pub enum DeviceKind {
     Cpu,
     /// An NVIDIA GPU.
     Cuda,
+    /// An interpreter that finds data races and other mistakes.
+    Check,
 }
 
 /// The name that `FALX_DEVICE` uses.
@@ -32,15 +36,18 @@ impl fmt::Display for DeviceKind {
         f.write_str(match self {
             Self::Cpu => "cpu",
             Self::Cuda => "cuda",
+            Self::Check => "check",
         })
     }
 }
 
-/// Opens the device of this kind and number. It is meant to stay open until the process ends.
+/// Opens the device of this kind and number, which for `check` is its sub-group size. It is meant to stay open until
+/// the process ends.
 pub fn open(kind: DeviceKind, index: usize) -> Result<Box<dyn Backend>> {
     Ok(match kind {
         DeviceKind::Cpu => Box::new(cpu::Cpu::open(index)?),
         DeviceKind::Cuda => Box::new(cuda::Cuda::open(index)?),
+        DeviceKind::Check => Box::new(check::Check::open(index)?),
     })
 }
 
@@ -99,17 +106,40 @@ pub trait Backend: Send + Sync {
     /// The product's name.
     fn name(&self) -> &str;
 
-    /// What code is generated for.
-    fn target(&self) -> &Target;
-
     /// What it allows of work-groups.
     fn groups(&self) -> GroupLimits;
 
-    /// The driver's version, if the driver has a part in [`compile`](Self::compile).
-    fn compiling_driver(&self) -> Option<&str>;
-
     /// How to compile for a launch of this many items.
     fn widening(&self, items: u64) -> Widening;
+
+    /// Where launches are queued. A device without a stream works in the host's memory, and is done with a launch when
+    /// that returns.
+    fn stream(&self) -> Option<&dyn Stream>;
+
+    /// How it comes by its kernels.
+    fn engine(&self) -> Engine<'_>;
+
+    /// Whether its kernels should name the source of their accesses and collectives, with [`ir::Op::At`].
+    fn traces(&self) -> bool {
+        false
+    }
+}
+
+/// How a device comes by a kernel that it can launch.
+pub enum Engine<'a> {
+    /// Through machine code.
+    Compiler(&'a dyn Compiler),
+    /// Straight from the IR, which is too quick to be worth caching.
+    Interpreter(fn(&ir::Kernel) -> Result<Box<dyn Executable>>),
+}
+
+/// The code generator and loader of a device.
+pub trait Compiler {
+    /// What code is generated for.
+    fn target(&self) -> &Target;
+
+    /// The driver's version, if the driver has a part in [`compile`](Self::compile).
+    fn compiling_driver(&self) -> Option<&str>;
 
     /// Turns a kernel into an image, which is worth caching: loading it compiles nothing and needs no LLVM.
     fn compile(&self, kernel: &ir::Kernel, widening: Widening) -> Result<Vec<u8>>;
@@ -120,10 +150,6 @@ pub trait Backend: Send + Sync {
     ///
     /// The image came from [`compile`](Self::compile) on a back end with the same [`generator`](Self::generator).
     unsafe fn load(&self, image: &[u8]) -> Result<Box<dyn Executable>>;
-
-    /// Where launches are queued. A device without a stream works in the host's memory, and is done with a launch when
-    /// that returns.
-    fn stream(&self) -> Option<&dyn Stream>;
 
     /// Names all that an image depends on besides the kernel and LLVM.
     fn generator(&self, widening: Widening) -> String {

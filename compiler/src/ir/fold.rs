@@ -76,6 +76,11 @@ pub fn binary(op: Binary, ty: Scalar, a: u128, b: u128) -> Option<u128> {
     Some(bits & ty.mask())
 }
 
+/// Evaluates [`Op::MulAdd`](super::Op::MulAdd).
+pub fn mul_add(ty: Scalar, a: u128, b: u128, c: u128) -> u128 {
+    on_floats!(ty, |a, b, c| a.mul_add(b, c).to_bits())
+}
+
 /// What an atomic access leaves in a place that held `old`. `operands` are those after the offset.
 pub fn atomic(op: AtomicOp, ty: Scalar, old: u128, operands: &[u128]) -> u128 {
     match (op, op.arithmetic()) {

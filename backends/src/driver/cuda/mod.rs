@@ -11,7 +11,7 @@ use cudarc::driver::sys::{CUdevice_attribute as Attribute, CUstream_flags};
 use falx_compiler::ir;
 use stream::CudaStream;
 
-use super::{Backend, DeviceKind, DriverError, Executable, GroupLimits, Result, Stream};
+use super::{Backend, Compiler, DeviceKind, DriverError, Engine, Executable, GroupLimits, Result, Stream};
 use crate::{Generator, Target, Widening};
 
 pub struct Cuda {
@@ -88,22 +88,32 @@ impl Backend for Cuda {
         &self.name
     }
 
-    fn target(&self) -> &Target {
-        &self.target
-    }
-
     fn groups(&self) -> GroupLimits {
         self.groups
-    }
-
-    fn compiling_driver(&self) -> Option<&str> {
-        Some(&self.driver)
     }
 
     /// Until each thread that the GPU can hold has an item, several items in a thread only leave more of it idle. Code
     /// without them also compiles in about half the time.
     fn widening(&self, items: u64) -> Widening {
         if items <= self.resident_threads { Widening::Never } else { Widening::WherePays }
+    }
+
+    fn engine(&self) -> Engine<'_> {
+        Engine::Compiler(self)
+    }
+
+    fn stream(&self) -> Option<&dyn Stream> {
+        Some(&self.stream)
+    }
+}
+
+impl Compiler for Cuda {
+    fn target(&self) -> &Target {
+        &self.target
+    }
+
+    fn compiling_driver(&self) -> Option<&str> {
+        Some(&self.driver)
     }
 
     fn compile(&self, kernel: &ir::Kernel, widening: Widening) -> Result<Vec<u8>> {
@@ -122,9 +132,5 @@ impl Backend for Cuda {
     unsafe fn load(&self, image: &[u8]) -> Result<Box<dyn Executable>> {
         // SAFETY: by the caller's promise, the image is one that `compile` made.
         Ok(Box::new(unsafe { kernel::CudaKernel::load(self.stream, &super::image::unpack(image)?) }?))
-    }
-
-    fn stream(&self) -> Option<&dyn Stream> {
-        Some(&self.stream)
     }
 }
