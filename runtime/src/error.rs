@@ -41,46 +41,45 @@ pub enum ErrorKind {
 
 /// A failure. `Debug` prints what `Display` does, so `main` can return it.
 #[derive(Clone)]
-pub struct Error {
-    cause: Arc<Cause>,
-    /// Whether this failure reached a launch through one of its buffers.
-    inherited: bool,
-}
+pub struct Error(Arc<Cause>);
 
+#[derive(Clone)]
 struct Cause {
     kind: ErrorKind,
     message: String,
     kernel: Option<String>,
     location: Option<Location>,
     item: Option<Vec<usize>>,
-    /// Whether the user has been given it, in which case `Queue::wait` does not repeat it.
-    reported: AtomicBool,
+    /// Whether this failure reached a launch through one of its buffers.
+    inherited: bool,
+    /// Whether the user has been given it or an heir of it, in which case `Queue::wait` does not repeat it.
+    reported: Arc<AtomicBool>,
 }
 
 impl Error {
     /// The broad cause.
     pub fn kind(&self) -> ErrorKind {
-        self.cause.kind
+        self.0.kind
     }
 
     /// What went wrong. For a panic, this is its message alone.
     pub fn message(&self) -> &str {
-        &self.cause.message
+        &self.0.message
     }
 
     /// The name of the kernel that failed.
     pub fn kernel(&self) -> Option<&str> {
-        self.cause.kernel.as_deref()
+        self.0.kernel.as_deref()
     }
 
     /// The file, line and column of a panic, of what `check` found, or of code that cannot be compiled.
     pub fn location(&self) -> Option<&Location> {
-        self.cause.location.as_ref()
+        self.0.location.as_ref()
     }
 
     /// The item that panicked or that `check` stopped, with one index for each of the range's dimensions.
     pub fn item(&self) -> Option<&[usize]> {
-        self.cause.item.as_deref()
+        self.0.item.as_deref()
     }
 
     pub(crate) fn new(kind: ErrorKind, message: impl ToString) -> Self {
@@ -105,38 +104,41 @@ impl Error {
 
     /// Blames a kernel for an error that has just been made.
     pub(crate) fn in_kernel(mut self, program: &Program) -> Self {
-        if let Some(cause) = Arc::get_mut(&mut self.cause) {
+        if let Some(cause) = Arc::get_mut(&mut self.0) {
             cause.kernel = Some(program.name.clone());
         }
         self
     }
 
     /// The failure of a launch that uses a buffer which this one left failed. It is news again.
-    pub(crate) fn inherit(self) -> Self {
-        self.cause.reported.store(false, Ordering::Relaxed);
-        Self { inherited: true, ..self }
+    pub(crate) fn inherit(mut self) -> Self {
+        self.0.reported.store(false, Ordering::Relaxed);
+        if !self.0.inherited {
+            Arc::make_mut(&mut self.0).inherited = true;
+        }
+        self
     }
 
     /// Notes that the user is about to be given this.
     pub(crate) fn report(self) -> Self {
-        self.cause.reported.store(true, Ordering::Relaxed);
+        self.0.reported.store(true, Ordering::Relaxed);
         self
     }
 
     pub(crate) fn is_reported(&self) -> bool {
-        self.cause.reported.load(Ordering::Relaxed)
+        self.0.reported.load(Ordering::Relaxed)
     }
 }
 
 impl Cause {
     fn new(kind: ErrorKind, message: String) -> Self {
-        Self { kind, message, kernel: None, location: None, item: None, reported: AtomicBool::new(false) }
+        Self { kind, message, kernel: None, location: None, item: None, inherited: false, reported: Arc::default() }
     }
 }
 
 impl From<Cause> for Error {
     fn from(cause: Cause) -> Self {
-        Self { cause: Arc::new(cause), inherited: false }
+        Self(Arc::new(cause))
     }
 }
 
@@ -177,7 +179,7 @@ impl fmt::Display for Error {
             }
         }
         f.write_str(self.message())?;
-        if self.inherited {
+        if self.0.inherited {
             f.write_str(
                 "\nThat was an earlier launch. It left a buffer failed, which a later launch used. \
                  `fill`, `copy_from_slice` or `clear_failure` makes a buffer usable again.",

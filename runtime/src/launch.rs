@@ -99,6 +99,7 @@ impl<'a> Binder<'a> {
         outcome
     }
 
+    #[inline]
     fn address(&mut self, buffer: &'a RawBuffer, writes: bool) -> Result<u64> {
         let Some(timeline) = self.timeline else {
             return Ok(buffer.on_host(writes)?.as_ptr().expose_provenance() as u64);

@@ -19,7 +19,7 @@ use std::{
 };
 
 use falx_backends::{
-    abi::{Header, PanicRecord},
+    abi::PanicRecord,
     driver::{Block, DriverError, Marker, Stream},
 };
 use smallvec::SmallVec;
@@ -128,6 +128,7 @@ impl Timeline {
     ///
     /// That of [`Executable::launch`](falx_backends::driver::Executable::launch), but for the header's panic fields.
     /// The kernel is this device's, and `uses` has all the memory that the block names.
+    #[inline]
     pub unsafe fn launch(
         &'static self,
         kernel: &'static Kernel,
@@ -145,7 +146,8 @@ impl Timeline {
         ring.submitted += 1;
         let (serial, slot) = (ring.submitted, ring.submitted % DEPTH);
         let panic = self.records.on_device + slot * size_of::<PanicRecord>() as u64;
-        *block.header() = Header { serial, claim: self.claims + slot * 8, panic, ..*block.header() };
+        let header = block.header();
+        (header.serial, header.claim, header.panic) = (serial, self.claims + slot * 8, panic);
         // SAFETY: the caller's promise, and no other launch in flight has this slot.
         let launched = unsafe { kernel.executable.launch(block) };
 

@@ -20,6 +20,7 @@ pub struct Grid {
 }
 
 /// Calls `launch` with each of the grids that together cover `range` once. Nearly always there is just one.
+#[inline]
 pub fn cover<E>(
     range: [u64; 3],
     items_per_thread: u32,
@@ -27,8 +28,12 @@ pub fn cover<E>(
     mut launch: impl FnMut(Grid) -> Result<(), E>,
 ) -> Result<(), E> {
     let items = u64::from(items_per_thread);
-    let threads = [range[0], range[1], range[2].div_ceil(items)];
+    let threads = [range[0], range[1], divide_up(range[2], items)];
     let group = group_shape(threads, limits.group);
+    let groups = [0, 1, 2].map(|d| divide_up(threads[d], group[d].into()));
+    if (0..3).all(|d| groups[d] <= limits.groups[d].into()) {
+        return launch(Grid { origin: [0; 3], groups: groups.map(|count| count as u32), group });
+    }
     // The first thread and the number of groups of each part of one dimension.
     let parts = |d: usize| {
         let span = u64::from(group[d]) * u64::from(limits.groups[d]);
@@ -45,12 +50,22 @@ pub fn cover<E>(
     Ok(())
 }
 
+/// Divisors here are mostly powers of two, and a launch would feel the divisions.
+#[inline]
+fn divide_up(count: u64, each: u64) -> u64 {
+    if each.is_power_of_two() { (count + each - 1) >> each.trailing_zeros() } else { count.div_ceil(each) }
+}
+
 /// A full group wherever the range allows, with a warp on consecutive items.
 ///
 /// Wide rows get a tile, so that a stencil's neighbours share a cache. Narrow rows are taken whole: warps are cut from
 /// the group in row order, so several rows fill one with no idle lanes.
+#[inline]
 fn group_shape(threads: [u64; 3], most: [u32; 3]) -> [u32; 3] {
     let fit = |d: usize, room: u32| threads[d].min(room.min(most[d]).into()) as u32;
+    if let [1, 1, _] = threads {
+        return [1, 1, fit(2, MAX_GROUP_SIZE)];
+    }
     let x = fit(2, if (65..256).contains(&threads[2]) { 32 } else { 64 });
     let y = fit(1, MAX_GROUP_SIZE / x);
     let z = fit(0, MAX_GROUP_SIZE / (x * y));

@@ -70,6 +70,7 @@ pub struct Health {
 }
 
 impl Health {
+    #[inline]
     pub fn failure(&self) -> Option<Error> {
         if self.failed.load(Relaxed) { lock(&self.failure).clone() } else { None }
     }
