@@ -24,24 +24,34 @@
 // Generated code names `::falx`, in this crate too.
 extern crate self as falx;
 
+pub mod atomic;
 mod generated;
+mod groups;
 mod library;
 pub mod math;
 pub mod mirror;
 mod number;
+mod view;
 
 pub use falx_compiler::Location;
 pub use falx_compiler::source::{DeviceType, Plain};
 pub use falx_macros::{DeviceType, device, kernel, lambda};
 pub use falx_runtime::{
-    Buffer, Device, DeviceKind, Error, ErrorKind, Event, KernelCall, LaunchRange, Queue, Result, Storage,
+    Buffer, Device, DeviceKind, Error, ErrorKind, Event, KernelCall, LaunchRange, NdRange, Queue, Result, Storage,
 };
 pub use generated::binding::Bound;
+pub use groups::{Group, NdItem, Reducer, SubGroup, operators};
 pub use number::{Float, Number};
+pub use view::{View, ViewMut};
 
 /// What most programs need.
 pub mod prelude {
-    pub use crate::{Buffer, Device, DeviceType, Event, Queue, device, kernel, lambda};
+    pub use crate::atomic::{
+        AtomicF32, AtomicF64, AtomicI32, AtomicI64, AtomicScope as _, AtomicU32, AtomicU64, AtomicUsize, Ordering,
+    };
+    pub use crate::{
+        Buffer, Device, DeviceType, Event, NdItem, NdRange, Queue, Reducer, View, ViewMut, device, kernel, lambda,
+    };
 }
 
 /// [`lambda!`] under SYCL's name for it.
@@ -64,3 +74,7 @@ struct Readme;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/language.md")]
 struct LanguagePage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/groups.md")]
+struct GroupsPage;

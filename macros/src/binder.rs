@@ -23,35 +23,55 @@ pub struct Binder {
 impl Binder {
     pub fn push(&mut self, name: &Ident, ty: &Type) {
         let (span, ty, private) = (near(ty.span()), with_static_lifetimes(ty), quote!(::falx::__private));
+        let storage = |mutability: TokenStream, element: TokenStream| quote!(&'falx_buffers #mutability impl ::falx::Storage<Element = #element>);
         let (input, bound, argument, argument_type) = match bare(&ty) {
             Type::Reference(reference) if let Type::Slice(slice) = bare(&reference.elem) => {
-                let (element, mutability) = (&slice.elem, reference.mutability);
-                let access = if mutability.is_some() { quote!(#private::Write) } else { quote!(#private::Read) };
-                let plain = mutability.map(|_| quote_spanned!(span=> + ::falx::Plain));
-                (
-                    quote!(&'falx_buffers #mutability impl ::falx::Storage<Element = #element>),
-                    quote_spanned!(span=> #element: ::falx::DeviceType #plain),
-                    quote!(#access::new(#name)),
-                    quote!(#access<'falx_buffers>),
-                )
+                let element = &slice.elem;
+                let (mutability, value, bound) = match reference.mutability {
+                    _ if is_atomic(element) => {
+                        (quote!(mut), quote_spanned!(span=> <#element as ::falx::atomic::Atomic>::Value), None)
+                    }
+                    Some(_) => (
+                        quote!(mut),
+                        quote!(#element),
+                        Some(quote_spanned!(span=> #element: ::falx::DeviceType + ::falx::Plain)),
+                    ),
+                    None => (quote!(), quote!(#element), Some(quote_spanned!(span=> #element: ::falx::DeviceType))),
+                };
+                let access = if mutability.is_empty() { quote!(#private::Read) } else { quote!(#private::Write) };
+                (storage(mutability, value), bound, quote!(#access::new(#name)), quote!(#access<'falx_buffers>))
+            }
+            Type::Reference(reference) => {
+                let reduction = &reference.elem;
+                let reduction = quote_spanned!(span=> <#reduction as ::falx::__private::Reduction>);
+                let input = storage(quote!(mut), quote!(#reduction::Value));
+                (input, None, quote!(#reduction::bind(#name)), quote!(#private::Reduce<'falx_buffers>))
             }
             Type::Path(path) if borrows(path) => (
                 quote!(::falx::Bound<#ty, impl #private::Arguments>),
-                quote_spanned!(span=> #ty: #private::Parameter),
+                Some(quote_spanned!(span=> #ty: #private::Parameter)),
                 quote!(#private::unwrap_bound(#name)),
                 quote!(impl #private::Arguments),
             ),
             _ => (
                 quote!(#ty),
-                quote_spanned!(span=> #ty: ::falx::DeviceType + ::core::marker::Copy),
+                Some(quote_spanned!(span=> #ty: ::falx::DeviceType + ::core::marker::Copy)),
                 quote!(#private::ByValue::new(#name)),
                 quote!(#private::ByValue<#ty>),
             ),
         };
         self.inputs.push(quote!(#name: #input));
-        self.bounds.push(bound);
+        self.bounds.extend(bound);
         self.arguments.push(argument);
         self.argument_types.push(argument_type);
+    }
+
+    /// Takes a length for local memory of this element.
+    pub fn push_local(&mut self, name: &Ident, element: &Type) {
+        self.inputs.push(quote!(#name: usize));
+        self.bounds.push(quote_spanned!(near(element.span())=> #element: ::falx::__private::LocalType));
+        self.arguments.push(quote!(::falx::__private::LocalLength::new::<#element>(#name)));
+        self.argument_types.push(quote!(::falx::__private::LocalLength));
     }
 
     /// The expression that binds them.
@@ -76,8 +96,29 @@ pub fn with_static_lifetimes(ty: &Type) -> Type {
         }
     }
     let mut ty = ty.clone();
+    // Falx's views are known without their lifetime.
+    if ["View", "ViewMut"].contains(&type_name(&ty).as_str())
+        && let Type::Path(path) = &mut ty
+        && let Some(PathArguments::AngleBracketed(arguments)) =
+            path.path.segments.last_mut().map(|it| &mut it.arguments)
+        && let [GenericArgument::Type(_), _] = arguments.args.iter().collect::<Vec<_>>()[..]
+    {
+        arguments.args.insert(0, parse_quote!('static));
+    }
     MakeStatic.visit_type_mut(&mut ty);
     ty
+}
+
+/// The last name in a type's path.
+pub fn type_name(ty: &Type) -> String {
+    let Type::Path(path) = bare(ty) else { return String::new() };
+    path.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default()
+}
+
+fn is_atomic(ty: &Type) -> bool {
+    type_name(ty)
+        .strip_prefix("Atomic")
+        .is_some_and(|rest| falx_syntax::Primitive::named(&rest.to_lowercase()).is_some())
 }
 
 /// Whether a type is a struct of slices, which is known by its lifetime.

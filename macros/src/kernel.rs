@@ -7,13 +7,13 @@ use syn::spanned::Spanned;
 use syn::visit_mut::VisitMut;
 use syn::{Error, ExprClosure, FnArg, Ident, ItemFn, Pat, PatType, ReturnType, Safety, Token, Type, parse_quote};
 
-use crate::binder::{Binder, nested};
-use crate::body::{Parameter, Setting, Translator};
+use crate::binder::{Binder, nested, type_name};
+use crate::body::{Capturing, Parameter, Setting, Translator};
 use crate::mirror::Mirror;
 use crate::names::{bare, generated, near};
 use crate::twin::{argument, check_signature, quiet, turbofish};
 
-const ITEM: &str = "a kernel's first parameter is its item: `usize`, `[usize; 2]` or `[usize; 3]`";
+const ITEM: &str = "a kernel's first parameter is its item: `usize`, `[usize; 2]`, `[usize; 3]` or `NdItem<D>`";
 
 /// The name of the `falx::__private::floats` type that the options choose.
 struct Floats(Ident);
@@ -40,14 +40,16 @@ impl Parse for Floats {
 
 pub fn attribute(options: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
     let Floats(floats) = syn::parse2(options)?;
-    let function: ItemFn = match syn::parse2(item)? {
+    let mut function: ItemFn = match syn::parse2(item)? {
         syn::Item::Fn(function) => function,
         other => return Err(Error::new_spanned(other, "`#[kernel]` goes on a function")),
     };
+    let local_elements = function.sig.inputs.iter_mut().map(take_local).collect::<syn::Result<Vec<_>>>()?;
     let ItemFn { attrs, vis, sig, block, .. } = &function;
     let inputs = check_kernel(sig)?;
 
     let (mut binder, mut names) = (Binder::default(), std::collections::HashSet::new());
+    let mut listed = Vec::new();
     for (index, input) in inputs.iter().enumerate().skip(1) {
         // The names are for the documentation. A macro may have made two alike, and lints are for the original.
         let name = match &*input.pat {
@@ -58,7 +60,14 @@ pub fn attribute(options: TokenStream, item: TokenStream) -> syn::Result<TokenSt
             }
             _ => format_ident!("falx_argument{index}"),
         };
-        binder.push(&name, &input.ty);
+        let ty = &input.ty;
+        if let Some(element) = &local_elements[index] {
+            binder.push_local(&name, element);
+            listed.push(quote!(::falx::__private::OneLocal<#element>));
+        } else {
+            binder.push(&name, ty);
+            listed.push(quote!(::falx::__private::One<#ty>));
+        }
     }
     let (item, name, safety) = (&inputs[0].ty, &sig.ident, &sig.safety);
     let mut generics = sig.generics.clone();
@@ -71,7 +80,7 @@ pub fn attribute(options: TokenStream, item: TokenStream) -> syn::Result<TokenSt
     let passed_on = turbofish(&sig.generics);
     let gate = quote!(__falx_as_written #passed_on(&()));
     let written = &sig.inputs;
-    let setting = Setting { is_free: true, ..Setting::default() };
+    let setting = Setting { is_free: true, is_kernel: true, ..Setting::default() };
     let translator = Translator::new(setting, name, &sig.generics, &quote!(#written #block));
     let body = match translator.function(&parameters, block, &parse_quote!(()), Some(gate)) {
         Err(error) => {
@@ -83,7 +92,7 @@ pub fn attribute(options: TokenStream, item: TokenStream) -> syn::Result<TokenSt
             let (shadow, arguments, quiet) = (translated.shadow, binder.arguments(), quiet());
             let (names, types): (Vec<_>, Vec<_>) =
                 inputs.iter().enumerate().map(|(index, it)| (argument(index), &it.ty)).unzip();
-            let listed = nested(&types[1..].iter().map(|ty| quote!(::falx::__private::One<#ty>)).collect::<Vec<_>>());
+            let listed = nested(&listed);
             quote! {
                 // Errors, borrow checks and lints are rustc's, on this copy. Its result is the twin's gate.
                 #[allow(dead_code, clippy::extra_unused_type_parameters)]
@@ -109,6 +118,21 @@ pub fn attribute(options: TokenStream, item: TokenStream) -> syn::Result<TokenSt
     })
 }
 
+/// Removes a parameter's `#[local]`, and gives the element of its slice if it was there.
+fn take_local(input: &mut FnArg) -> syn::Result<Option<Type>> {
+    let FnArg::Typed(input) = input else { return Ok(None) };
+    if input.attrs.extract_if(.., |attribute| attribute.path().is_ident("local")).count() == 0 {
+        return Ok(None);
+    }
+    match bare(&input.ty) {
+        Type::Reference(reference) if let Type::Slice(slice) = bare(&reference.elem) => Ok(Some((*slice.elem).clone())),
+        ty => Err(Error::new_spanned(
+            ty,
+            "`#[local]` goes on a slice, whose length the launch gives; for a fixed size, use `item.local()`",
+        )),
+    }
+}
+
 fn check_kernel(signature: &syn::Signature) -> syn::Result<Vec<&PatType>> {
     check_signature(signature)?;
     if let ReturnType::Type(_, ty) = &signature.output
@@ -129,6 +153,9 @@ fn check_kernel(signature: &syn::Signature) -> syn::Result<Vec<&PatType>> {
         let reason = match bare(&input.ty) {
             ty if index == 0 && !could_be_item(ty) => ITEM,
             Type::ImplTrait(_) => "a kernel cannot take `impl Trait`; name the type as a generic parameter",
+            Type::Reference(reference) if reference.mutability.is_some() && type_name(&reference.elem) == "Reducer" => {
+                return Ok(input);
+            }
             Type::Reference(reference) if !matches!(bare(&reference.elem), Type::Slice(_)) => {
                 "a kernel borrows only slices, which are buffers; pass this by value, or as `&[T]`"
             }
@@ -169,17 +196,27 @@ pub fn lambda(input: TokenStream) -> syn::Result<TokenStream> {
         _ => (input_pattern, parse_quote!(usize)),
     };
     let body = &closure.body;
-    let block = parse_quote!({ #body });
+    let block = match &**body {
+        syn::Expr::Block(syn::ExprBlock { label: None, block, .. }) => block.clone(),
+        _ => parse_quote!({ #body }),
+    };
     let first: FnArg = parse_quote!(#pattern: #item);
-    let setting = Setting { is_lambda: true, ..Setting::default() };
+    let setting = Setting { is_lambda: true, is_kernel: true, ..Setting::default() };
     let translator = Translator::new(setting, &generated("closure"), &syn::Generics::default(), &input);
     let translated = translator.function(&[Parameter::of(&first, 0)], &block, &parse_quote!(()), None)?;
 
     let (mut arguments, mut patterns, mut twin_patterns) = (Vec::new(), Vec::new(), Vec::new());
-    for (index, (name, is_written)) in translated.free_variables.iter().enumerate() {
+    for (index, (name, capturing)) in translated.free_variables.iter().enumerate() {
         // Method lookup tells a buffer from a value, through any references to it.
         let span = near(name.span());
-        let method = Ident::new(if *is_written { "capture_to_write" } else { "capture_to_read" }, span);
+        let method = Ident::new(
+            match capturing {
+                Capturing::Read => "capture_to_read",
+                Capturing::Write => "capture_to_write",
+                Capturing::Atomically => "capture_as_atomics",
+            },
+            span,
+        );
         arguments.push(quote_spanned!(span=> #name.#method()));
         patterns.push(quote!(::falx::__private::One(mut #name)));
         let twin_name = argument(index + 1);

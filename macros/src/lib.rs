@@ -22,9 +22,10 @@ use proc_macro::TokenStream;
 
 /// Turns a function into a kernel.
 ///
-/// The first parameter is the item: `usize`, `[usize; 2]` or `[usize; 3]`. Calling the function with the other arguments
+/// The first parameter is the item: `usize`, `[usize; 2]`, `[usize; 3]` or `NdItem<D>`. Calling the function with the other arguments
 /// binds them and runs nothing. `&[T]` takes a `&Buffer<T>`, `&mut [T]` takes a `&mut Buffer<T>`, and anything else is
-/// passed by value.
+/// passed by value. `&[AtomicU32]` takes a `&mut Buffer<u32>`, `&mut Reducer<T, O>` a `&mut Buffer<T>` for its result, and
+/// `#[local] name: &mut [T]` the length of each group's local memory.
 ///
 /// `#[kernel(fp = contract)]` fuses each product that the source adds or subtracts directly. `#[kernel(fp = fast)]` also
 /// lets the device approximate division, square roots and elementary functions.

@@ -27,7 +27,7 @@ const INTEGER_METHODS: &str = "abs abs_diff borrowing_sub carrying_add cast_sign
     wrapping_rem wrapping_shl wrapping_shr wrapping_sub";
 
 /// The free functions of `core` that the library has.
-const CORE_FUNCTIONS: &str = "align_of drop empty from_fn max min once repeat repeat_n repeat_with replace size_of \
+const CORE_FUNCTIONS: &str = "align_of drop fence empty from_fn max min once repeat repeat_n repeat_with replace size_of \
     successors swap take zip";
 
 fn lists(list: &str, name: &Ident) -> bool {

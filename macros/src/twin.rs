@@ -1,11 +1,13 @@
 //! Writes a function's twin.
 
+use std::borrow::Cow;
+
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
 use syn::visit_mut::{self, VisitMut};
 use syn::{
-    Block, Error, FnArg, GenericParam, Generics, Ident, ItemTrait, ReceiverKind, ReturnType, Signature, Type,
-    parse_quote,
+    Block, Error, Expr, FnArg, GenericParam, Generics, Ident, ItemTrait, Pat, PathArguments, ReceiverKind, ReturnType,
+    Signature, Stmt, Type, TypeParamBound, parse_quote,
 };
 
 use crate::body::{Parameter, Setting, Translator};
@@ -38,6 +40,8 @@ pub struct Twin<'a> {
 impl Twin<'_> {
     /// Writes the twin and the copy. Without a body they are a trait's defaults, which each marked impl replaces.
     pub fn write(&self, body: Option<&Block>) -> TokenStream {
+        let body = body.map(|body| with_typed_closure(self.signature, body));
+        let body = body.as_deref();
         let translated = body.map(|body| self.translate(body)).transpose();
         let (shadow, error) = match translated {
             Ok(shadow) => (shadow, None),
@@ -115,9 +119,9 @@ impl Twin<'_> {
 
     fn translate(&self, body: &Block) -> syn::Result<TokenStream> {
         check_signature(self.signature)?;
-        // A model may name what lowering supplies instead of having a body.
+        // The library may name what lowering supplies instead of having a body.
         if let ([syn::Stmt::Expr(syn::Expr::Macro(syn::ExprMacro { mac, .. }), None)], true) =
-            (&body.stmts[..], self.setting.is_model)
+            (&body.stmts[..], self.setting.is_library)
             && mac.path.is_ident("built_in")
         {
             let callee = &mac.tokens;
@@ -140,6 +144,31 @@ impl Twin<'_> {
         let shadow = translator.function(&parameters, body, &inferred_result_type(self.signature), gate)?.shadow;
         Ok(quote!(#items #shadow))
     }
+}
+
+/// A body whose final closure has the types that `-> impl Fn(…)` gives it, since the twin must infer that result.
+fn with_typed_closure<'b>(signature: &Signature, body: &'b Block) -> Cow<'b, Block> {
+    let mut body = Cow::Borrowed(body);
+    if let ReturnType::Type(_, result) = &signature.output
+        && let Type::ImplTrait(opaque) = bare(result)
+        && let Some(call) = opaque.bounds.iter().find_map(|bound| match bound {
+            TypeParamBound::Trait(bound)
+                if let PathArguments::Parenthesized(call) = &bound.path.segments.last()?.arguments =>
+            {
+                Some(call)
+            }
+            _ => None,
+        })
+        && let Some(Stmt::Expr(Expr::Closure(closure), None)) = body.to_mut().stmts.last_mut()
+    {
+        for (input, syn::NamedArg { ty, .. }) in
+            closure.inputs.iter_mut().zip(&call.inputs).filter(|(it, _)| !matches!(it, Pat::Type(_)))
+        {
+            let (pat, ty) = (Box::new(input.clone()), Box::new(ty.clone()));
+            *input = Pat::Type(syn::PatType { attrs: Vec::new(), pat, colon_token: Default::default(), ty });
+        }
+    }
+    body
 }
 
 /// The twin's name for a parameter.

@@ -2,9 +2,9 @@
 //!
 //! Everything generic here is instantiated for each kernel in users' debug builds, so it only erases types.
 
-use std::{marker::PhantomData, mem::MaybeUninit, slice};
+use std::{alloc::Layout, marker::PhantomData, mem::MaybeUninit, slice};
 
-use falx_compiler::{LowerError, Plain, Program};
+use falx_compiler::{LowerError, Plain, Program, source::Specialization};
 
 use crate::buffer::RawBuffer;
 
@@ -32,6 +32,7 @@ impl<S: Storage> Storage for &mut S {
 }
 
 /// Binds a `&[T]` parameter.
+#[derive(Clone, Copy)]
 pub struct Read<'a>(&'a RawBuffer);
 
 impl<'a> Read<'a> {
@@ -52,6 +53,7 @@ impl<'a> Write<'a> {
 }
 
 /// Binds any other parameter, as its bytes.
+#[derive(Clone, Copy)]
 pub struct ByValue<T>(T);
 
 impl<T: Copy> ByValue<T> {
@@ -61,17 +63,67 @@ impl<T: Copy> ByValue<T> {
     }
 }
 
+/// Binds a `#[local]` parameter.
+pub struct LocalLength(usize, Layout);
+
+impl LocalLength {
+    /// Gives each group this many elements.
+    pub fn new<T>(length: usize) -> Self {
+        Self(length, Layout::new::<T>())
+    }
+}
+
+/// Binds a `&mut Reducer<T, O>` parameter.
+pub struct Reduce<'a>(&'a RawBuffer, Source);
+
+impl<'a> Reduce<'a> {
+    /// Borrows the result exclusively until the call is submitted.
+    ///
+    /// # Safety
+    ///
+    /// `combine` is as for [`KernelCall::new`], with an `NdItem<1>`, a [`Read`] and a [`Write`] of the result's element.
+    /// Each group writes the element of its own index, from its items' share of [`TOTALS_PER_ITEM`](crate::TOTALS_PER_ITEM).
+    pub unsafe fn new(result: &'a mut impl Storage<Element: Plain>, combine: Source) -> Self {
+        Self(Storage::raw(&*result), combine)
+    }
+}
+
 /// One argument, without its type.
 pub enum Argument<'a> {
     Buffer { buffer: &'a RawBuffer, writes: bool },
     Value { bytes: &'a [MaybeUninit<u8>], align: usize },
+    Local { length: usize, element: Layout },
+    Reduction { result: &'a RawBuffer, combine: Source },
 }
 
-/// A call's arguments: [`Read`], [`Write`], [`ByValue`], `()`, or a pair of these, nested in any way.
+/// A call's arguments: [`Read`], [`Write`], [`ByValue`], [`LocalLength`], [`Reduce`], `()`, or a pair of these, nested in any way.
 pub trait Arguments {
     /// Passes each argument, depth first.
     #[doc(hidden)]
     fn visit<'a>(&'a self, visitor: &mut dyn FnMut(Argument<'a>));
+
+    /// Whether any is a reduction.
+    #[doc(hidden)]
+    #[inline]
+    fn reduces(&self) -> bool {
+        false
+    }
+}
+
+impl Arguments for LocalLength {
+    fn visit<'a>(&'a self, visitor: &mut dyn FnMut(Argument<'a>)) {
+        visitor(Argument::Local { length: self.0, element: self.1 });
+    }
+}
+
+impl Arguments for Reduce<'_> {
+    fn visit<'a>(&'a self, visitor: &mut dyn FnMut(Argument<'a>)) {
+        visitor(Argument::Reduction { result: self.0, combine: self.1 });
+    }
+
+    fn reduces(&self) -> bool {
+        true
+    }
 }
 
 impl Arguments for Read<'_> {
@@ -101,6 +153,10 @@ impl<A: Arguments, B: Arguments> Arguments for (A, B) {
         self.0.visit(visitor);
         self.1.visit(visitor);
     }
+
+    fn reduces(&self) -> bool {
+        self.0.reduces() || self.1.reduces()
+    }
 }
 
 /// The bytes of some values, padding included.
@@ -110,7 +166,7 @@ pub fn bytes_of<T: Copy>(values: &[T]) -> &[MaybeUninit<u8>] {
 }
 
 /// Lowers one instantiation of a kernel. Its address names that instantiation.
-pub type Source = fn() -> Result<Program, LowerError>;
+pub type Source = fn(Specialization) -> Result<Program, LowerError>;
 
 /// A kernel with its arguments bound, for [`Queue::parallel_for`](crate::Queue::parallel_for). `Item` is the type of
 /// the kernel's first parameter.
@@ -126,9 +182,9 @@ impl<Item, A> KernelCall<Item, A> {
     ///
     /// # Safety
     ///
-    /// `source` always gives the same valid program. That program has as many dimensions as `Item`, expects exactly
+    /// `source` always gives the same valid program for one specialization. That program has as many dimensions as `Item`, expects exactly
     /// these arguments, stays within their buffers, and writes only to those bound by [`Write`].
-    pub unsafe fn new(source: fn() -> Result<Program, LowerError>, arguments: A) -> Self {
+    pub unsafe fn new(source: Source, arguments: A) -> Self {
         Self { source, arguments, item: PhantomData }
     }
 }

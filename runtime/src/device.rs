@@ -57,6 +57,21 @@ impl Device {
         self.0.backend.kind()
     }
 
+    /// The most items of a work-group.
+    pub fn max_group_size(&self) -> usize {
+        self.0.backend.groups().max_items as usize
+    }
+
+    /// The items of a full sub-group.
+    pub fn sub_group_size(&self) -> usize {
+        self.0.backend.groups().sub_group_size as usize
+    }
+
+    /// The most bytes of local memory that a work-group can have.
+    pub fn local_memory_size(&self) -> usize {
+        self.0.backend.groups().local_memory as usize
+    }
+
     fn open(kind: DeviceKind, index: usize) -> Result<Self> {
         static OPEN: OnceMap<(DeviceKind, usize), OpenDevice> = OnceMap::new();
         let open = || {

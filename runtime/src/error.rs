@@ -86,9 +86,9 @@ impl Error {
         Cause::new(kind, message.to_string()).into()
     }
 
-    pub(crate) fn panic(program: &Program, record: &PanicRecord) -> Self {
+    pub(crate) fn panic(program: &Program, record: &PanicRecord, offset: [usize; 3]) -> Self {
         let (cause, location, item) = if let Some(finding) = Finding::read(record) {
-            let (message, step) = findings::explain(program, finding);
+            let (message, step) = findings::explain(program, finding, offset);
             (Cause::new(ErrorKind::Check, message), findings::location(program, step), step.item)
         } else {
             let message = &program.messages[Site::from_u32(record.site as u32)];
@@ -97,7 +97,7 @@ impl Error {
         Self::from(Cause {
             kernel: Some(program.name.clone()),
             location: location.cloned(),
-            item: Some(item[program.kernel.axis(0)..].iter().map(|&index| index as usize).collect()),
+            item: Some(findings::position(program, item, offset)),
             ..cause
         })
     }

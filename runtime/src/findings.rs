@@ -7,8 +7,9 @@ use falx_compiler::{
 };
 
 /// The message for a finding, and the step to blame for it.
-pub fn explain(program: &Program, finding: Finding) -> (String, Step) {
-    let access = |(step, kind): (Step, AccessKind)| describe(program, step, &action(kind));
+pub fn explain(program: &Program, finding: Finding, first_item: [usize; 3]) -> (String, Step) {
+    let describe = |step, action: &str| describe(program, step, action, first_item);
+    let access = |(step, kind): (Step, AccessKind)| describe(step, &action(kind));
     match finding {
         Finding::Race { memory, offset, first, second } => {
             let (place, remedy) = (place(program, memory, offset), remedy(program, first, second));
@@ -26,8 +27,8 @@ pub fn explain(program: &Program, finding: Finding) -> (String, Step) {
             let message = format!(
                 "not all items of a {} reach the same barrier or collective operation\n  {}\n  {}",
                 scope_name(scope),
-                describe(program, waiting, "waits"),
-                describe(program, absent, if has_returned { "has returned" } else { "waits" })
+                describe(waiting, "waits"),
+                describe(absent, if has_returned { "has returned" } else { "waits" })
             );
             (message, waiting)
         }
@@ -38,9 +39,14 @@ pub fn location(program: &Program, step: Step) -> Option<&Location> {
     step.site.map(|site| &program.messages[site].location)
 }
 
-fn describe(program: &Program, step: Step, action: &str) -> String {
+/// An item as the kernel sees it, from its place in a range that starts at `first_item`.
+pub fn position(program: &Program, item: [u64; 3], first_item: [usize; 3]) -> Vec<usize> {
+    (program.kernel.axis(0)..3).map(|axis| first_item[axis] + item[axis] as usize).collect()
+}
+
+fn describe(program: &Program, step: Step, action: &str, first_item: [usize; 3]) -> String {
     let at = location(program, step).map(|location| format!(" at {location}")).unwrap_or_default();
-    match &step.item[program.kernel.axis(0)..] {
+    match &position(program, step.item, first_item)[..] {
         [index] => format!("item {index} {action}{at}"),
         item => format!("item {item:?} {action}{at}"),
     }

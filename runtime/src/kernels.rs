@@ -13,20 +13,23 @@ use falx_compiler::{
     Program,
     cache::{Disk, Key, OnceMap},
     ir,
+    source::Specialization,
 };
 
-use crate::{Error, ErrorKind, Result, arguments::Source};
+use crate::{Error, ErrorKind, Result, launch::Launch};
 
 /// A kernel that is ready to launch on one device.
 pub struct Kernel {
     pub program: Program,
     pub executable: &'static dyn Executable,
     pub prints: bool,
+    /// The bytes of local memory that it declares.
+    pub local_size: u64,
     variant: Variant,
 }
 
-/// The address of a kernel's source, and the [`Widening`] that it is compiled with.
-type Variant = (usize, u8);
+/// The address of a kernel's source, the [`Widening`] that it is compiled with, and what lowering is told.
+type Variant = (usize, u8, Specialization);
 
 /// The kernels of one device.
 pub struct Kernels {
@@ -58,10 +61,10 @@ impl Kernels {
         Ok(Self { backend, forced_widening, by_source: OnceMap::new(), recent, by_key: OnceMap::new() })
     }
 
-    /// The kernel for a launch of this many items.
-    pub fn get(&self, source: Source, items: u64) -> Result<&'static Kernel> {
-        let widening = self.forced_widening.unwrap_or_else(|| self.backend.widening(items));
-        let variant = (source as usize, widening as u8);
+    /// The kernel for a launch.
+    pub fn get(&self, launch: &Launch) -> Result<&'static Kernel> {
+        let widening = self.forced_widening.unwrap_or_else(|| self.backend.widening(launch.extents.items()));
+        let variant = (launch.source as usize, widening as u8, self.specialization(launch)?);
         // Functions are 16-aligned.
         let recent = &self.recent[(variant.0 / 16 + usize::from(variant.1)) % self.recent.len()];
         // SAFETY: only `'static` references are stored there.
@@ -69,12 +72,31 @@ impl Kernels {
             return Ok(kernel);
         }
         let kernel = self.by_source.get_or_make(variant, || {
-            let program = source()?;
+            let program = (launch.source)(variant.2)?;
             let executable = self.executable(&program.kernel, widening).map_err(|error| error.in_kernel(&program))?;
-            Ok::<_, Error>(Kernel { prints: program.kernel.prints(), program, executable, variant })
+            Ok::<_, Error>(Kernel {
+                prints: program.kernel.prints(),
+                local_size: local_size(&program.kernel),
+                program,
+                executable,
+                variant,
+            })
         })?;
         recent.store(ptr::from_ref(kernel).cast_mut(), Ordering::Release);
         Ok(kernel)
+    }
+
+    fn specialization(&self, Launch { extents, covering_group, .. }: &Launch) -> Result<Specialization> {
+        let group = extents.group.or(*covering_group).map(|size| {
+            let limits = self.backend.groups();
+            extents.group.map_or(Ok(()), |group| extents.check_group(group, &limits))?;
+            Ok::<_, Error>(ir::Group { size: size.map(|size| size as u32), sub_group_size: limits.sub_group_size })
+        });
+        Ok(Specialization {
+            group: group.transpose()?,
+            has_offset: extents.offset.is_some(),
+            traces: self.backend.traces(),
+        })
     }
 
     fn executable(&self, kernel: &ir::Kernel, widening: Widening) -> Result<&'static dyn Executable> {
@@ -108,4 +130,13 @@ impl Kernels {
         }
         Ok(executable)
     }
+}
+
+/// The most that a kernel's fixed local memory takes, in whatever order it is laid out.
+fn local_size(kernel: &ir::Kernel) -> u64 {
+    let sizes = kernel.memories.values().filter_map(|memory| match memory.space {
+        ir::Space::Local { size } => Some(u64::from(size).next_multiple_of(memory.align.max(16).into())),
+        _ => None,
+    });
+    sizes.sum()
 }

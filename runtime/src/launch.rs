@@ -15,47 +15,85 @@ use crate::{
     kernels::Kernel,
     print::Log,
     range::Extents,
+    reduction,
     timeline::{Timeline, Uses},
 };
 
-pub fn submit(queue: &Queue, Extents(range): Extents, source: Source, arguments: &dyn Arguments) -> Result<Event> {
-    let items = range.iter().fold(1, |items: u64, &extent| items.saturating_mul(extent as u64));
-    let kernel = queue.device().0.kernels.get(source, items);
-    let progress = kernel
-        .and_then(|kernel| start(queue, kernel, range, items, arguments).map_err(|it| it.in_kernel(&kernel.program)));
-    if let Err(error) | Ok(Progress::Over(Some(error))) = &progress {
-        arguments.visit(&mut |argument| {
-            if let Argument::Buffer { buffer, writes: true } = argument {
-                buffer.replace_failure(Some(error.clone()));
-            }
-        });
-        if progress.is_ok() {
-            queue.failures.push(error.clone());
-        }
-    }
-    progress.map(Event)
+/// A launch without its arguments.
+#[derive(Clone, Copy)]
+pub struct Launch {
+    pub source: Source,
+    pub extents: Extents,
+    /// The groups of a plain range that has reductions.
+    pub covering_group: Option<[usize; 3]>,
+    /// Whether it is a later step of what the user sees as one launch.
+    pub continues_last: bool,
 }
 
-fn start(
-    queue: &Queue,
-    kernel: &'static Kernel,
-    range: [usize; 3],
-    items: u64,
-    arguments: &dyn Arguments,
-) -> Result<Progress> {
+/// What is needed to word a launch's failure.
+#[derive(Clone, Copy)]
+pub struct Origin {
+    pub offset: [usize; 3],
+    continues_last: bool,
+}
+
+impl Origin {
+    /// The failure of a launch that uses a failed buffer.
+    pub fn inherit(self, failure: Error) -> Error {
+        if self.continues_last { failure } else { failure.inherit() }
+    }
+}
+
+pub fn parallel_for(queue: &Queue, extents: Extents, source: Source, arguments: &dyn Arguments) -> Result<Event> {
+    let launch = Launch { source, extents, covering_group: None, continues_last: false };
+    if arguments.reduces() { reduction::submit(queue, launch, arguments) } else { submit(queue, launch, arguments) }
+}
+
+/// Submits a launch that has no reductions left among its arguments.
+#[inline]
+pub fn submit(queue: &Queue, launch: Launch, arguments: &dyn Arguments) -> Result<Event> {
+    let progress =
+        queue.device().0.kernels.get(&launch).and_then(|kernel| {
+            start(queue, kernel, &launch, arguments).map_err(|error| error.in_kernel(&kernel.program))
+        });
+    if let Ok(Progress::Over(Some(error))) = &progress {
+        queue.failures.push(fail_outputs(arguments, error.clone()));
+    }
+    progress.map(Event).map_err(|error| fail_outputs(arguments, error))
+}
+
+/// Leaves all that a launch would have written failed.
+pub fn fail_outputs(arguments: &dyn Arguments, error: Error) -> Error {
+    arguments.visit(&mut |argument| {
+        if let Argument::Buffer { buffer, writes: true } | Argument::Reduction { result: buffer, .. } = argument {
+            buffer.replace_failure(Some(error.clone()));
+        }
+    });
+    error
+}
+
+fn start(queue: &Queue, kernel: &'static Kernel, launch: &Launch, arguments: &dyn Arguments) -> Result<Progress> {
+    let (extents, items) = (&launch.extents, launch.extents.items());
     if items == 0 {
         return Ok(Progress::Over(None));
     }
     if items > isize::MAX as u64 {
-        let range = &range[3 - usize::from(kernel.program.kernel.dimensions)..];
+        let range = extents.own(&extents.size);
         return Err(Error::new(ErrorKind::Invalid, format!("the range {range:?} has more than {} items", isize::MAX)));
     }
+    let origin = Origin { offset: extents.offset.unwrap_or_default(), continues_last: launch.continues_last };
     let mut block = Block::new();
-    block.header().range = range.map(|extent| extent as u64);
+    block.header().range = extents.size.map(|extent| extent as u64);
     let log = kernel.prints.then(Log::new);
     let mut binder = Binder { timeline: queue.device().0.timeline.as_ref(), uses: Uses::new() };
     if let Some(error) = binder.fill(&mut block, arguments)? {
-        return Ok(Progress::Over(Some(error.inherit())));
+        return Ok(Progress::Over(Some(origin.inherit(error))));
+    }
+    if let Some(offset) = &extents.offset {
+        block.push(bytes_of(extents.own(offset)), align_of::<u64>());
+    }
+    if kernel.program.kernel.group.is_some() {
+        check_local_memory(kernel, block.header().local_size, queue)?;
     }
     block.finish(kernel.program.kernel.arguments_size as usize);
     if let Some(log) = &log {
@@ -65,15 +103,26 @@ fn start(
     let progress = match binder.timeline {
         Some(timeline) => {
             // SAFETY: the block holds this kernel's arguments, and `uses` has all the memory that they name.
-            Progress::Queued(unsafe { timeline.launch(kernel, &mut block, &binder.uses, &queue.failures) }?)
+            Progress::Queued(unsafe { timeline.launch(kernel, origin, &mut block, &binder.uses, &queue.failures) }?)
         }
         // SAFETY: the block holds this kernel's arguments, whose buffers stay borrowed until this returns.
-        None => Progress::Over(unsafe { run_on_host(kernel, &mut block) }?),
+        None => Progress::Over(unsafe { run_on_host(kernel, origin, &mut block) }?),
     };
     if let Some(log) = &log {
         log.print(&kernel.program)?;
     }
     Ok(progress)
+}
+
+fn check_local_memory(kernel: &Kernel, sized_by_launch: u64, queue: &Queue) -> Result<()> {
+    let (fixed, most) = (kernel.local_size, queue.device().local_memory_size() as u64);
+    if fixed.saturating_add(sized_by_launch) <= most {
+        return Ok(());
+    }
+    let message = format!(
+        "each group needs {fixed} bytes of local memory and {sized_by_launch} more for this launch, but the device has {most}"
+    );
+    Err(Error::new(ErrorKind::Invalid, message))
 }
 
 /// Brings a launch's buffers to its device.
@@ -94,7 +143,14 @@ impl<'a> Binder<'a> {
                     buffer.known_failure()
                 });
             }
+            Argument::Local { length, element } => {
+                let size = &mut block.header().local_size;
+                let offset = size.checked_next_multiple_of(element.align() as u64).unwrap_or(u64::MAX);
+                *size = offset.saturating_add((length as u64).saturating_mul(element.size() as u64));
+                block.push(bytes_of(&[offset, length as u64]), align_of::<u64>());
+            }
             Argument::Buffer { .. } => {}
+            Argument::Reduction { .. } => unreachable!("a buffer of totals has taken its place"),
         });
         outcome
     }
@@ -115,7 +171,7 @@ impl<'a> Binder<'a> {
 /// # Safety
 ///
 /// That of [`Executable::launch`](falx_backends::driver::Executable::launch), but for the header's panic fields.
-unsafe fn run_on_host(kernel: &Kernel, block: &mut Block) -> Result<Option<Error>> {
+unsafe fn run_on_host(kernel: &Kernel, origin: Origin, block: &mut Block) -> Result<Option<Error>> {
     let (mut claim, mut record) = (0_u64, MaybeUninit::<PanicRecord>::zeroed());
     *block.header() = Header {
         serial: 1,
@@ -127,5 +183,5 @@ unsafe fn run_on_host(kernel: &Kernel, block: &mut Block) -> Result<Option<Error
     unsafe { kernel.executable.launch(block) }?;
     // SAFETY: a record is all integers, and began as zeros.
     let record = unsafe { record.assume_init_ref() };
-    Ok((record.serial != 0).then(|| Error::panic(&kernel.program, record)))
+    Ok((record.serial != 0).then(|| Error::panic(&kernel.program, record, origin.offset)))
 }

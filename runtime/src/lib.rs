@@ -15,18 +15,20 @@ mod launch;
 mod print;
 mod queue;
 mod range;
+mod reduction;
 mod timeline;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use arguments::{Arguments, ByValue, KernelCall, Read, Storage, Write};
+pub use arguments::{Arguments, ByValue, KernelCall, LocalLength, Read, Reduce, Source, Storage, Write};
 pub use buffer::Buffer;
 pub use device::Device;
 pub use error::{Error, ErrorKind, Result};
 pub use event::Event;
 pub use falx_backends::driver::DeviceKind;
 pub use queue::Queue;
-pub use range::LaunchRange;
+pub use range::{GroupItem, LaunchRange, NdRange, check_shape};
+pub use reduction::TOTALS_PER_ITEM;
 
 /// No user code runs under the runtime's locks, so a poisoned one holds nothing half done by it.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

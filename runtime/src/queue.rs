@@ -32,7 +32,7 @@ impl Queue {
         self.device
     }
 
-    /// Runs a kernel once for each item of `range`, which is `n`, `[rows, columns]` or `[z, y, x]`.
+    /// Runs a kernel once for each item of `range`, such as `n`, `[rows, columns]` or an `NdRange`: see [`LaunchRange`].
     ///
     /// The first launch of a kernel compiles it. The call may return before the kernel has run, and its buffers can be
     /// used or dropped at once. A panic comes back from a later wait or read.
@@ -46,7 +46,7 @@ impl Queue {
         range: impl LaunchRange<Item>,
         call: KernelCall<Item, A>,
     ) -> Result<Event> {
-        launch::submit(self, range.extents(), call.source, &call.arguments)
+        launch::parallel_for(self, range.extents(), call.source, &call.arguments)
     }
 
     /// Blocks until all that was submitted to this queue is over.

@@ -24,7 +24,7 @@ use falx_backends::{
 };
 use smallvec::SmallVec;
 
-use crate::{Error, Result, buffer::Replica, kernels::Kernel, lock, queue::Failures};
+use crate::{Error, Result, buffer::Replica, kernels::Kernel, launch::Origin, lock, queue::Failures};
 
 /// The most launches in flight. Each has its own panic record and claim word.
 const DEPTH: u64 = 1024;
@@ -79,6 +79,7 @@ struct Ring {
 struct Pending {
     serial: u64,
     kernel: &'static Kernel,
+    origin: Origin,
     uses: usize,
     /// Whether a marker follows it.
     marked: bool,
@@ -132,6 +133,7 @@ impl Timeline {
     pub unsafe fn launch(
         &'static self,
         kernel: &'static Kernel,
+        origin: Origin,
         block: &mut Block,
         uses: &[(&Replica, bool)],
         queue: &Arc<Failures>,
@@ -163,7 +165,7 @@ impl Timeline {
         }
         let marked = serial.is_multiple_of(MARK_EVERY) && self.stream.mark(self.marker(serial)).is_ok();
         let outcome = ring.spare_outcomes.pop().unwrap_or_default();
-        ring.pending.push_back(Pending { serial, kernel, uses: uses.len(), marked, outcome: outcome.clone() });
+        ring.pending.push_back(Pending { serial, kernel, origin, uses: uses.len(), marked, outcome: outcome.clone() });
         launched?;
         Ok(Ticket { timeline: self, serial, outcome })
     }
@@ -200,7 +202,10 @@ impl Timeline {
         let ring = &mut *guard;
         while let Some(launch) = ring.pending.pop_front_if(|it| it.serial <= through) {
             let inherited = ring.uses.iter().take(launch.uses).find_map(|(replica, _)| replica.health.failure());
-            let failure = inherited.map(Error::inherit).or_else(|| lost.clone()).or_else(|| self.panic_of(&launch));
+            let failure = inherited
+                .map(|it| launch.origin.inherit(it))
+                .or_else(|| lost.clone())
+                .or_else(|| self.panic_of(&launch));
             for (replica, writes) in ring.uses.drain(..launch.uses) {
                 if writes && failure.is_some() {
                     replica.health.replace(failure.clone());
@@ -232,7 +237,7 @@ impl Timeline {
     fn panic_of(&self, launch: &Pending) -> Option<Error> {
         // SAFETY: the slot is in bounds and was zeroed. Its launch is over, and its next one needs the ring's lock.
         let record = unsafe { self.records.on_host.add((launch.serial % DEPTH) as usize).as_ref() };
-        (record.serial == launch.serial).then(|| Error::panic(&launch.kernel.program, record))
+        (record.serial == launch.serial).then(|| Error::panic(&launch.kernel.program, record, launch.origin.offset))
     }
 
     /// Device memory, taking back first what only finished launches still hold.

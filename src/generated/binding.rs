@@ -2,11 +2,15 @@
 
 use std::marker::PhantomData;
 
-use falx_compiler::source::{DeviceType, FloatChoice, KernelSource, Parameter, ParameterShape, Plain};
+use falx_compiler::source::{
+    DeviceType, FloatChoice, HasAtomic, ItemForm, KernelSource, LocalType, Parameter, ParameterShape, Plain,
+    Specialization,
+};
 use falx_compiler::{LowerError, Program};
-use falx_runtime::{Arguments, ByValue, KernelCall, Read, Storage, Write};
+use falx_runtime::{Arguments, ByValue, KernelCall, Read, Source, Storage, Write};
 
 use super::probe::{Describe, Twin, describer, never};
+use crate::NdItem;
 use crate::library::support::SUPPORT;
 
 /// The choices of `#[kernel(fp = …)]`, as types.
@@ -54,36 +58,98 @@ impl<A: Parameters, B: Parameters> Parameters for (A, B) {
     }
 }
 
-fn program<Item: DeviceType, P: Parameters, F: floats::Choice, D: Describe>() -> Result<Program, LowerError> {
-    falx_compiler::lower(KernelSource {
+/// A slice of local memory with this element, among the parameters.
+pub struct OneLocal<T>(PhantomData<T>);
+
+impl<T: LocalType> Parameters for OneLocal<T> {
+    fn list(shapes: &mut Vec<ParameterShape>) {
+        shapes.push(ParameterShape::Local(T::local_layout()));
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an item",
+    note = "a kernel's first parameter is `usize`, `[usize; 2]`, `[usize; 3]` or `NdItem<D>`"
+)]
+pub trait Item {
+    const FORM: ItemForm;
+    const DIMENSIONS: u8;
+}
+
+macro_rules! items {
+    ($([$($generics:tt)*] $ty:ty: $form:ident $dimensions:expr;)*) => {$(
+        impl<$($generics)*> Item for $ty {
+            const FORM: ItemForm = ItemForm::$form;
+            const DIMENSIONS: u8 = $dimensions as u8;
+        }
+    )*};
+}
+items! {
+    [] usize: Number 1;
+    [const D: usize] [usize; D]: Array D;
+    [const D: usize] NdItem<D>: Grouped D;
+}
+
+fn program<I: Item, P: Parameters, F: floats::Choice, D: Describe>(
+    specialization: Specialization,
+) -> Result<Program, LowerError> {
+    let source = KernelSource {
         function: describer::<D>,
-        item: Item::layout,
+        item: I::FORM,
+        dimensions: I::DIMENSIONS,
         parameters: P::list,
         floats: F::CHOICE,
         support: &SUPPORT,
-    })
+    };
+    falx_compiler::lower(source, specialization)
+}
+
+/// The kernel whose twin a closure, which is never run, would call.
+pub fn source_of<I: Item, P: Parameters, F: floats::Choice, D: Describe>(_: impl FnOnce() -> Twin<(), D>) -> Source {
+    program::<I, P, F, D>
 }
 
 /// # Safety
 ///
-/// `arguments` are those of the parameters `P`, and the twin is that of a function of `Item` and `P`.
+/// `arguments` are those of the parameters `P`, and the twin is that of a function of `I` and `P`.
 #[inline]
-pub unsafe fn bind<Item: DeviceType, P: Parameters, F: floats::Choice, A, D: Describe>(
+pub unsafe fn bind<I: Item, P: Parameters, F: floats::Choice, A, D: Describe>(
     arguments: A,
     _: impl FnOnce() -> Twin<(), D>,
-) -> KernelCall<Item, A> {
+) -> KernelCall<I, A> {
     // SAFETY: lowering lays out `P` as the runtime lays out its arguments, checks every index, and writes only to
     // buffers that `P` has by `&mut`.
-    unsafe { KernelCall::new(program::<Item, P, F, D>, arguments) }
+    unsafe { KernelCall::new(program::<I, P, F, D>, arguments) }
 }
 
 /// The value of a kernel that did not compile.
-pub fn missing_kernel<Item>() -> KernelCall<Item, ()> {
+pub fn missing_kernel<I, A>() -> KernelCall<I, A> {
     never()
 }
 
-/// A struct of slices `P` with a buffer bound to each, from its `from_buffers`. A kernel takes it for a `P`.
+/// A view or a struct of slices `P`, with a buffer bound to each slice. A kernel takes it for a `P`.
 pub struct Bound<P, A>(A, PhantomData<P>);
+
+impl<P, A: Copy> Clone for Bound<P, A> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+/// One that only reads can be given to several launches.
+impl<P, A: Copy> Copy for Bound<P, A> {}
+
+/// How a lambda takes one from its scope.
+#[doc(hidden)]
+impl<P, A> Bound<P, A> {
+    pub fn capture_to_read(self) -> Self {
+        self
+    }
+
+    pub fn capture_to_write(self) -> Self {
+        self
+    }
+}
 
 /// # Safety
 ///
@@ -105,6 +171,13 @@ pub trait CaptureBuffer: Storage<Element: DeviceType> + Sized {
     fn capture_to_write(&mut self) -> Bound<&mut [Self::Element], Write<'_>>
     where
         Self::Element: Plain,
+    {
+        Bound(Write::new(self), PhantomData)
+    }
+
+    fn capture_as_atomics(&mut self) -> Bound<&[<Self::Element as HasAtomic>::Atomic], Write<'_>>
+    where
+        Self::Element: Plain + HasAtomic,
     {
         Bound(Write::new(self), PhantomData)
     }
@@ -177,16 +250,16 @@ impl<C: Captures> Captured<C> {
     }
 
     /// Has rustc check the lambda as it was written.
-    pub fn check<Item>(&self, _: impl Fn(Item, C::Parameters)) {}
+    pub fn check<I>(&self, _: impl Fn(I, C::Parameters)) {}
 
-    pub fn bind<Item: DeviceType, F: floats::Choice, D: Describe>(
+    pub fn bind<I: Item, F: floats::Choice, D: Describe>(
         self,
-        _: impl FnOnce(Item, C::Parameters) -> Twin<(), D>,
-    ) -> KernelCall<Item, C::Arguments>
+        _: impl FnOnce(I, C::Parameters) -> Twin<(), D>,
+    ) -> KernelCall<I, C::Arguments>
     where
         C::Parameters: Parameters,
     {
         // SAFETY: each capture pairs a parameter with its own argument, and the twin takes those parameters.
-        unsafe { bind::<Item, C::Parameters, F, _, D>(self.0.arguments(), never) }
+        unsafe { bind::<I, C::Parameters, F, _, D>(self.0.arguments(), never) }
     }
 }

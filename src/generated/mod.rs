@@ -10,15 +10,17 @@ pub mod probe;
 
 pub mod exports {
     pub use falx_compiler::source::{
-        Definition, DeviceType, EnumLayout, Layout, Nominal, Parameter, ParameterShape, Plain, Variant, Words,
+        Definition, DeviceType, EnumLayout, Layout, LocalType, Nominal, Parameter, ParameterShape, Plain, Variant,
+        Words,
     };
     pub use falx_macros::check_hiding;
-    pub use falx_runtime::{Arguments, ByValue, Read, Write};
+    pub use falx_runtime::{Arguments, ByValue, LocalLength, Read, Reduce, Write};
 
     pub use super::binding::*;
     pub use super::gate::{Gate, MutableForm, Visible};
     pub use super::probe::*;
     pub use super::{checks, hiding};
+    pub use crate::groups::reduction::Reduction;
     pub use crate::library::core_functions;
     pub use crate::library::float::FloatMethods;
     pub use crate::library::integer::IntegerMethods;

@@ -88,3 +88,8 @@ pub fn repeat_with<T, F: FnMut() -> T>(item: F) -> RepeatWith<F> {
 pub fn successors<T, F: FnMut(&T) -> Option<T>>(first: Option<T>, next: F) -> Successors<T, F> {
     represent((first, next))
 }
+
+#[device(model)]
+pub fn fence(order: core::sync::atomic::Ordering) {
+    super::atomic::scoped_fence(order, crate::atomic::Scope::Device);
+}

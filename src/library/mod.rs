@@ -5,6 +5,7 @@
 
 #![allow(missing_docs, reason = "these are twins of documented items, and only generated code names them")]
 
+pub mod atomic;
 mod bytes;
 mod compare;
 pub mod core_functions;
@@ -19,6 +20,7 @@ mod sort;
 pub mod support;
 
 pub mod in_scope {
+    pub use super::atomic::AtomicMethods as _;
     pub use super::compare::{BoolMethods as _, OrderingMethods as _};
     pub use super::float::FloatMethods as _;
     pub use super::foreign::complex::{ComplexFloatMethods as _, ComplexMethods as _};

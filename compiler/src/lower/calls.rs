@@ -37,6 +37,10 @@ impl<'a> Lowering<'a> {
         self.frames.last_mut().expect("code is lowered inside a call")
     }
 
+    pub(super) fn context(&self) -> Context {
+        self.frames.last().map_or(Context(0), |frame| frame.context)
+    }
+
     pub(super) fn answer(&mut self, probe: Probe) -> Answer {
         self.frame().instance.answer(probe)
     }
@@ -108,8 +112,10 @@ impl<'a> Lowering<'a> {
 
     pub(super) fn inline<S>(&mut self, describer: Describer, site: &S, arguments: Vec<Operand<'a>>) -> Flow<Value<'a>> {
         let instance = self.instance(describer).expect("only Rust functions are inlined");
-        let inherited = self.frames.last().filter(|_| instance.function.is_library);
-        let checks_overflow = inherited.map_or(instance.checks_overflow, |caller| caller.checks_overflow);
+        // A reduction's own steps have no caller, and follow the kernel.
+        let kernel = self.position.map(|(kernel, _)| kernel.checks_overflow);
+        let inherited = self.frames.last().map(|caller| caller.checks_overflow).or(kernel);
+        let checks_overflow = inherited.filter(|_| instance.function.is_library).unwrap_or(instance.checks_overflow);
         let arguments = arguments.into_iter().enumerate().map(|(index, argument)| match argument {
             Operand::Value(value @ Value::Reference(_)) => {
                 self.coerce(value, instance.depth(index)).map(Operand::Value)
@@ -136,7 +142,7 @@ impl<'a> Lowering<'a> {
                 "calls nest over {MAX_CALL_DEPTH} deep at `{name}`; a device cannot recurse, so use a loop"
             ));
         }
-        let caller = self.frames.last().map_or(Context(0), |frame| frame.context);
+        let caller = self.context();
         let fresh = Context(self.contexts.len() + 1);
         let context = *self.contexts.entry((caller, std::ptr::from_ref(site).addr())).or_insert(fresh);
         self.frames.push(Frame { instance, context, checks_overflow, variables, labels: FxHashMap::default() });

@@ -47,6 +47,9 @@ impl<'a> Lowering<'a> {
         }
         let result = self.scratch();
         let (construct, [then_region, otherwise_region]) = self.ssa.open_if(condition);
+        if let (Some(position), Some(_)) = (self.position, self.specialization.group) {
+            self.branches.insert(self.ssa.label(construct), position);
+        }
         let target = Target { construct, result };
         self.ssa.enter(construct, then_region);
         let outcome = then(self);

@@ -11,6 +11,9 @@ impl<'a> Lowering<'a> {
             Intrinsic::Identity => return Ok(arguments.remove(0)),
             Intrinsic::Undefined => return Ok(Value::Undefined),
             Intrinsic::Length | Intrinsic::Element | Intrinsic::Subslice => return self.slice_intrinsic(arguments),
+            Intrinsic::Atomic(ops) => return self.atomic(ops, arguments),
+            Intrinsic::Fence => return self.fence(&arguments),
+            Intrinsic::Group(intrinsic) => return self.group_intrinsic(intrinsic, arguments),
             _ => {}
         }
         let scalars = arguments.into_iter().map(|argument| self.scalar_in(argument)).collect::<Flow<Vec<_>>>()?;

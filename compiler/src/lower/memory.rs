@@ -4,16 +4,20 @@ use std::rc::Rc;
 
 use falx_syntax::Probe;
 
+use super::storage::Key;
 use super::value::{Node, Operand, Place, RecordKind, Spot, Value};
 use super::{Flow, Lowering};
 use crate::ir::{self, Binary, Cast, Compare, Memory, Scalar, Space};
-use crate::source::{Answer, ConstantValue, Layout, LayoutKind, Names, ParameterShape, Primitive, Tag, scalar_of};
+use crate::source::{
+    Answer, ConstantValue, Describer, Layout, LayoutKind, Names, ParameterShape, Primitive, Tag, scalar_of,
+};
 
 /// Where a launch put a parameter.
 pub(super) enum Argument {
     Value { node: Node, offset: u64 },
     Buffer { node: Node, arguments: Memory, length_at: u64 },
     Record(Names, Vec<Self>),
+    Reduction { totals: Box<Self>, start: Describer, finish: Describer },
 }
 
 /// A constant, once it has its memory.
@@ -28,7 +32,12 @@ pub(super) enum Table {
 impl<'a> Lowering<'a> {
     pub(super) fn lay_out_parameters(&mut self, shapes: Vec<ParameterShape>) -> Flow<Vec<Argument>> {
         let arguments = self.ir().new_memory(Space::Arguments, 16);
-        shapes.into_iter().map(|shape| self.lay_out(arguments, shape)).collect()
+        let parameters = shapes.into_iter().map(|shape| self.lay_out(arguments, shape)).collect();
+        if self.specialization.has_offset {
+            let size = 8 * usize::from(self.ir().kernel.dimensions);
+            self.offsets = Some((arguments, self.reserve_argument(size, 8)?.into()));
+        }
+        parameters
     }
 
     fn lay_out(&mut self, arguments: Memory, shape: ParameterShape) -> Flow<Argument> {
@@ -38,18 +47,34 @@ impl<'a> Lowering<'a> {
                 Argument::Value { node: self.node_in(arguments, layout)?, offset }
             }
             ParameterShape::Buffer { element, writable } => {
-                let address_at = self.reserve_argument(16, 8)?;
-                let memory = self.ir().new_memory(Space::Buffer { address_at, writable }, element.align as u32);
-                Argument::Buffer {
-                    node: self.node_in(memory, element)?,
-                    arguments,
-                    length_at: u64::from(address_at) + 8,
-                }
+                self.lay_out_slice(arguments, element, |address_at| Space::Buffer { address_at, writable })?
+            }
+            ParameterShape::Local(element) if element.align > 16 => {
+                return self.refuse("local memory that the launch sizes cannot be aligned to more than 16 bytes");
+            }
+            ParameterShape::Local(element) => {
+                self.group()?;
+                self.lay_out_slice(arguments, element, |offset_at| Space::SizedLocal { offset_at })?
+            }
+            ParameterShape::Reduction { element, start, finish } => {
+                let totals = Box::new(self.lay_out(arguments, ParameterShape::Buffer { element, writable: true })?);
+                Argument::Reduction { totals, start, finish }
             }
             ParameterShape::Record(names, fields) => {
                 Argument::Record(names, fields.into_iter().map(|it| self.lay_out(arguments, it)).collect::<Flow<_>>()?)
             }
         })
+    }
+
+    fn lay_out_slice(
+        &mut self,
+        arguments: Memory,
+        element: Layout,
+        space: impl FnOnce(u32) -> Space,
+    ) -> Flow<Argument> {
+        let at = self.reserve_argument(16, 8)?;
+        let memory = self.ir().new_memory(space(at), element.align as u32);
+        Ok(Argument::Buffer { node: self.node_in(memory, element)?, arguments, length_at: u64::from(at) + 8 })
     }
 
     fn reserve_argument(&mut self, size: usize, align: usize) -> Flow<u32> {
@@ -59,14 +84,19 @@ impl<'a> Lowering<'a> {
         Ok(start as u32)
     }
 
-    fn node_in(&self, memory: Memory, layout: Layout) -> Flow<Node> {
+    pub(super) fn node_in(&self, memory: Memory, layout: Layout) -> Flow<Node> {
         match layout.why_unreadable() {
             Some(reason) => self.refuse(reason),
             None => Ok(Node::Memory(memory, Rc::new(layout))),
         }
     }
 
-    pub(super) fn argument(&mut self, argument: &Argument) -> Flow<Operand<'a>> {
+    /// A parameter's value. Each reduction also lists a call to make once the item is done.
+    pub(super) fn argument<'p>(
+        &mut self,
+        argument: &'p Argument,
+        reductions: &mut Vec<(&'p Describer, Vec<Value<'a>>)>,
+    ) -> Flow<Operand<'a>> {
         Ok(match argument {
             Argument::Value { node, offset } => Operand::Place(self.place_in(node, *offset, None)),
             Argument::Buffer { node, arguments, length_at } => {
@@ -74,8 +104,15 @@ impl<'a> Lowering<'a> {
                 let length = self.ir().load(*arguments, length_at, Scalar::I64);
                 Operand::Value(Value::Reference(self.place_in(node, 0, Some(length))))
             }
+            Argument::Reduction { totals, start, finish } => {
+                let (value, totals) = (self.apply(*start, start, Vec::new())?, self.argument(totals, reductions)?);
+                let reducer = Value::Reference(self.temporary(Key::of(start), false, value)?);
+                reductions.push((finish, vec![reducer.clone(), self.value_of(totals)?]));
+                Operand::Value(reducer)
+            }
             Argument::Record(names, fields) => {
-                let fields = fields.iter().map(|field| self.argument(field).and_then(|it| self.value_of(it)));
+                let fields =
+                    fields.iter().map(|field| self.argument(field, reductions).and_then(|it| self.value_of(it)));
                 Operand::Value(Value::Record(RecordKind::Fields(names), fields.collect::<Flow<_>>()?))
             }
         })
@@ -128,11 +165,12 @@ impl<'a> Lowering<'a> {
     }
 
     pub(super) fn is_read_only(&self, memory: Memory) -> bool {
-        !matches!(self.ssa.builder.kernel.memories[memory].space, Space::Buffer { writable: true, .. })
+        self.ssa.builder.kernel.memories[memory].space.is_read_only()
     }
 
     /// Loads a scalar. A `Bool` is kept as a byte.
     pub(super) fn load(&mut self, memory: Memory, offset: ir::Value, ty: Scalar) -> ir::Value {
+        self.trace(memory);
         if ty != Scalar::Bool {
             return self.ir().load(memory, offset, ty);
         }
@@ -144,6 +182,7 @@ impl<'a> Lowering<'a> {
         if self.ir().kernel.type_of(value).scalar == Scalar::Bool {
             value = self.ir().cast(Cast::ZeroExtend, value, Scalar::I8);
         }
+        self.trace(memory);
         self.ir().store(memory, offset, value);
     }
 

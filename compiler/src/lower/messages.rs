@@ -31,6 +31,14 @@ impl Messages {
         self.sites.clear();
     }
 
+    pub fn add(&mut self, location: Location, text: String) -> Site {
+        self.sites.push((location, Text::Fixed(text)))
+    }
+
+    pub fn location(&self, site: Site) -> &Location {
+        &self.sites[site].0
+    }
+
     pub fn intern(&mut self, text: &str) -> u32 {
         let index = self.strings.iter().position(|known| known == text).unwrap_or_else(|| {
             self.strings.push(text.to_owned());
@@ -56,6 +64,12 @@ impl Messages {
 impl<'a> Lowering<'a> {
     fn report(&mut self, text: Text, words: Values) -> Report {
         Report { site: self.messages.sites.push((self.location(), text)), words }
+    }
+
+    /// Notes where the operation that follows stands in the source.
+    pub(super) fn mark_source(&mut self) {
+        let site = self.messages.add(self.location(), String::new());
+        self.ir().push(Op::At(site), Values::new());
     }
 
     fn stop<T>(&mut self, report: Report) -> Flow<T> {

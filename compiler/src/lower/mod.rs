@@ -10,7 +10,9 @@
 mod calls;
 mod closures;
 mod control;
+mod converge;
 mod expressions;
+mod groups;
 mod intrinsics;
 mod memory;
 mod messages;
@@ -30,9 +32,9 @@ use self::calls::{Context, Frame, Instance};
 use self::messages::Messages;
 use self::ssa::Ssa;
 use self::storage::Storage;
-use self::value::{Array, Operand, Value};
-use crate::ir::{self, Exit, FloatMode, Op, Scalar};
-use crate::source::{FloatChoice, KernelSource, LayoutKind, Primitive, Support};
+use self::value::{Operand, Value};
+use crate::ir::{self, Exit, FloatMode, Op};
+use crate::source::{FloatChoice, ItemForm, KernelSource, Specialization, Support};
 use crate::{Location, LowerError, Program};
 
 /// The most expressions that a kernel may have once every call is inlined.
@@ -45,10 +47,10 @@ const MAX_PASSES: usize = 64;
 const STACK_SIZE: usize = 512 << 20;
 
 /// Turns one instantiation of a kernel into IR.
-pub fn lower(source: KernelSource) -> Result<Program, LowerError> {
+pub fn lower(source: KernelSource, specialization: Specialization) -> Result<Program, LowerError> {
     let work = move || {
         let instances = Arena::new();
-        Lowering::new(&source, &instances).run(&source)
+        Lowering::new(&source, specialization, &instances).run(&source)
     };
     let thread = std::thread::Builder::new().name("falx-lower".into()).stack_size(STACK_SIZE).spawn(work);
     match thread {
@@ -69,6 +71,12 @@ enum Stop {
 type Flow<T> = Result<T, Stop>;
 
 struct Lowering<'a> {
+    specialization: Specialization,
+    /// Where the first item's position stands, if the launch has one.
+    offsets: Option<(ir::Memory, u64)>,
+    locals: FxHashMap<groups::LocalKey, value::Node>,
+    /// Where each `If` comes from, in a kernel with groups.
+    branches: FxHashMap<ir::Label, (&'a Instance, Position)>,
     floats: FloatChoice,
     support: &'static Support,
     arena: &'a Arena<Instance>,
@@ -85,10 +93,15 @@ struct Lowering<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    fn new(source: &KernelSource, arena: &'a Arena<Instance>) -> Self {
-        let dimensions = if let LayoutKind::Array(_, length) = (source.item)().kind { length as u8 } else { 1 };
+    fn new(source: &KernelSource, specialization: Specialization, arena: &'a Arena<Instance>) -> Self {
         let mode = if source.floats == FloatChoice::Fast { FloatMode::Fast } else { FloatMode::Exact };
+        let mut builder = ir::Builder::new(source.dimensions, mode);
+        builder.kernel.group = specialization.group;
         Self {
+            specialization,
+            offsets: None,
+            locals: FxHashMap::default(),
+            branches: FxHashMap::default(),
             floats: source.floats,
             support: source.support,
             arena,
@@ -97,7 +110,7 @@ impl<'a> Lowering<'a> {
             constants: FxHashMap::default(),
             storage: Storage::default(),
             messages: Messages::default(),
-            ssa: Ssa::new(ir::Builder::new(dimensions, mode)),
+            ssa: Ssa::new(builder),
             frames: Vec::new(),
             position: None,
             expressions: 0,
@@ -108,10 +121,21 @@ impl<'a> Lowering<'a> {
         let kernel = self.instance(source.function).expect("a kernel is written in Rust");
         self.position = Some((kernel, kernel.function.body.value.at));
         let name = kernel.function.name.clone();
-        match self.settle(source) {
-            Err(Stop::Refused(refusal)) => Err(LowerError { kernel: name, location: refusal.0, reason: refusal.1 }),
-            _ => Ok(Program { name, kernel: self.ssa.finish(), messages: self.messages.finish() }),
+        let refused = |(location, reason)| LowerError { kernel: name.clone(), location, reason };
+        if let Err(Stop::Refused(refusal)) = self.settle(source) {
+            return Err(refused(*refusal));
         }
+        let mut builder = self.ssa.finish();
+        converge::converge(&mut builder, &mut self.messages, &|label| locate(self.branches[&label]))
+            .map_err(refused)?;
+        if !self.specialization.traces {
+            builder
+                .kernel
+                .regions
+                .values_mut()
+                .for_each(|region| region.instructions.retain(|it| !matches!(it.op, Op::At(_))));
+        }
+        Ok(Program { name, kernel: builder.kernel, messages: self.messages.finish() })
     }
 
     fn settle(&mut self, source: &KernelSource) -> Flow<()> {
@@ -123,12 +147,8 @@ impl<'a> Lowering<'a> {
             self.storage.start_pass();
             self.messages.start_pass();
             self.expressions = 0;
-            let mut arguments = vec![Operand::Value(self.item(source))];
-            for parameter in &parameters {
-                arguments.push(self.argument(parameter)?);
-            }
-            match self.inline(source.function, &source.function, arguments) {
-                Ok(_) => self.ir().exit(Exit::Return),
+            match self.kernel(source, &parameters) {
+                Ok(()) => self.ir().exit(Exit::Return),
                 Err(Stop::Diverged) => {}
                 Err(refused) => return Err(refused),
             }
@@ -139,16 +159,20 @@ impl<'a> Lowering<'a> {
         self.refuse(format!("its loops hand references or variants along a chain of over {MAX_PASSES} variables"))
     }
 
-    fn item(&mut self, source: &KernelSource) -> Value<'a> {
-        let builder = self.ir();
-        let mut ids: Vec<_> = (0..builder.kernel.dimensions)
-            .map(|dimension| Value::Scalar(Primitive::Usize, builder.define(Op::GlobalId(dimension), Scalar::I64)))
-            .collect();
-        if matches!((source.item)().kind, LayoutKind::Array(..)) {
-            Value::Array(Array::Elements(ids))
-        } else {
-            ids.remove(0)
+    /// One pass over the kernel function, and the reductions after it.
+    fn kernel(&mut self, source: &KernelSource, parameters: &[memory::Argument]) -> Flow<()> {
+        if source.item == ItemForm::Grouped {
+            self.group()?;
         }
+        let mut reductions = Vec::new();
+        let mut arguments = vec![Operand::Value(self.item(source.item))];
+        for parameter in parameters {
+            arguments.push(self.argument(parameter, &mut reductions)?);
+        }
+        let is_padded = source.item != ItemForm::Grouped && self.specialization.group.is_some();
+        let runs = if is_padded { self.is_in_range() } else { self.ir().boolean(true) };
+        self.branch(runs, |this| this.inline(source.function, &source.function, arguments), |_| Ok(Value::unit()))?;
+        reductions.into_iter().try_for_each(|(finish, arguments)| self.apply(*finish, finish, arguments).map(drop))
     }
 
     fn ir(&mut self) -> &mut ir::Builder {
@@ -160,8 +184,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn location(&self) -> Location {
-        let (instance, at) = self.position.expect("lowering starts at the kernel's position");
-        Location { file: instance.function.files[at.file as usize].clone(), line: at.line, column: at.column }
+        locate(self.position.expect("lowering starts at the kernel's position"))
     }
 
     fn refuse<T>(&self, reason: impl Into<String>) -> Flow<T> {
@@ -186,4 +209,8 @@ impl<'a> Lowering<'a> {
         }
         Ok(())
     }
+}
+
+fn locate((instance, at): (&Instance, Position)) -> Location {
+    Location { file: instance.function.files[at.file as usize].clone(), line: at.line, column: at.column }
 }

@@ -39,7 +39,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// Runs an access on the spot that is meant, and on no other.
-    fn dispatch(
+    pub(super) fn dispatch(
         &mut self,
         selector: ir::Value,
         spots: &[(u32, Spot)],

@@ -10,7 +10,7 @@ use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 
 use super::sharing::share_memories;
-use crate::ir::{Builder, Exit, Kernel, Label, Memory, Op, Region, Scalar, Value, Values};
+use crate::ir::{Builder, Exit, Label, Memory, Op, Region, Scalar, Value, Values};
 
 /// An `If`, a `Block` or a `Loop`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -101,7 +101,12 @@ impl Ssa {
         let mut builder = Builder::new(old.dimensions, old.float_mode);
         builder.kernel.memories = std::mem::take(&mut old.memories);
         builder.kernel.arguments_size = old.arguments_size;
+        builder.kernel.group = old.group;
         *self = Self::new(builder);
+    }
+
+    pub fn label(&self, construct: Construct) -> Label {
+        self.constructs[construct].label
     }
 
     pub fn is_in_loop(&self) -> bool {
@@ -297,7 +302,7 @@ impl Ssa {
         }
     }
 
-    pub fn finish(mut self) -> Kernel {
+    pub fn finish(mut self) -> Builder {
         let mut next = 0;
         while let Some(&(variable, construct)) = self.unfilled.get(next) {
             next += 1;
@@ -313,6 +318,6 @@ impl Ssa {
         }
         let lifetimes = self.accesses.iter().map(|(&memory, accesses)| (memory, self.lifetime(accesses))).collect();
         share_memories(&mut self.builder.kernel, lifetimes);
-        self.builder.kernel
+        self.builder
     }
 }

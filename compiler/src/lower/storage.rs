@@ -155,7 +155,7 @@ impl<'a> Storage<'a> {
 impl<'a> Lowering<'a> {
     /// Declares a variable or a temporary that references may point to.
     pub(super) fn declare(&mut self, key: Key, is_immutable: bool) -> Place {
-        let name = (self.frame().context, key);
+        let name = (self.context(), key);
         let cell = self.storage.named.get(&name).copied().unwrap_or_else(|| self.storage.new_root(is_immutable));
         self.storage.named.insert(name, cell);
         Place::at(self.begin(cell))

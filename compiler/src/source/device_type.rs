@@ -9,7 +9,7 @@ use std::rc::Rc;
 use falx_syntax::Primitive;
 use num_complex::Complex;
 
-use super::{Definition, EnumLayout, Layout, LayoutKind, Names, Plain, Variant};
+use super::{Definition, Describer, EnumLayout, Layout, LayoutKind, Names, Plain, Variant};
 
 /// A type that can cross between host and device: as a buffer's element, an argument, a constant or a printed value.
 ///
@@ -65,6 +65,17 @@ pub enum ParameterShape {
         element: Layout,
         /// Whether it is taken by `&mut`.
         writable: bool,
+    },
+    /// The offset and the length of local memory with this element.
+    Local(Layout),
+    /// As for a writable buffer, with an element for each group.
+    Reduction {
+        /// The type of a group's total.
+        element: Layout,
+        /// Makes the value that the parameter refers to.
+        start: Describer,
+        /// Takes a reference to that value and the buffer, once the item is done.
+        finish: Describer,
     },
     /// Each field in turn.
     Record(Names, Vec<ParameterShape>),

@@ -1,11 +1,13 @@
 //! What generated code tells the compiler: each function's syntax tree, and rustc's answers to the probes in it.
 
+mod atomic;
 mod constant;
 mod device_type;
 mod enum_layout;
 mod layout;
 mod plain;
 
+pub use atomic::{Atomic, AtomicF32, AtomicF64, HasAtomic, LocalType};
 pub use constant::{Constant, ConstantValue};
 pub use device_type::{DeviceType, Nominal, Parameter, ParameterShape, Words};
 pub use enum_layout::EnumLayout;
@@ -122,6 +124,69 @@ pub enum Intrinsic {
     Element,
     /// The part of a slice with a start and a length, unchecked.
     Subslice,
+    /// An access to a reference, with an ordering, a scope and operands: the operation for signed integers, for unsigned
+    /// ones, and for floats.
+    Atomic([ir::AtomicOp; 3]),
+    /// A fence, with an ordering and a scope.
+    Fence,
+    /// Something that needs work-groups.
+    Group(GroupIntrinsic),
+}
+
+/// The operations of a kernel with work-groups. Those without text are the IR's of that name.
+#[derive(Clone, Copy, Debug)]
+#[expect(missing_docs)]
+pub enum GroupIntrinsic {
+    /// An array with a number for each dimension.
+    Positions(Position),
+    LocalIndex,
+    /// The group's position, counted through all dimensions.
+    GroupIndex,
+    GroupSize,
+    SubGroupSize,
+    /// A reference to new local memory.
+    Local(fn() -> Layout),
+    /// A slice of local memory with an element for each sub-group. There is one for each type.
+    Scratch(fn() -> Layout),
+    Barrier(ir::Scope),
+    Count,
+    Ballot,
+    /// Takes a value of any size, and a lane.
+    Shuffle,
+}
+
+/// What an `NdItem` can ask of each dimension.
+#[derive(Clone, Copy, Debug)]
+#[expect(missing_docs)]
+pub enum Position {
+    GlobalId,
+    LocalId,
+    GroupId,
+    GlobalRange,
+    LocalRange,
+    GroupRange,
+}
+
+/// How a kernel takes its item.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ItemForm {
+    /// `usize`.
+    Number,
+    /// An array of `usize`.
+    Array,
+    /// `NdItem`.
+    Grouped,
+}
+
+/// What lowering knows of a launch. A kernel is compiled once for each.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Specialization {
+    /// The work-groups. Unless the item is an `NdItem`, they only serve its reductions, and may reach past the range.
+    pub group: Option<ir::Group>,
+    /// Whether the arguments are followed by the first item's position: a `u64` for each dimension.
+    pub has_offset: bool,
+    /// Whether the device wants [`ir::Op::At`].
+    pub traces: bool,
 }
 
 /// The library functions that some of Rust's own operators need.
@@ -152,8 +217,10 @@ pub enum FloatChoice {
 pub struct KernelSource {
     /// The kernel function. Its first parameter is the item.
     pub function: Describer,
-    /// The item's type: `usize`, or an array of it.
-    pub item: fn() -> Layout,
+    /// How it takes its item.
+    pub item: ItemForm,
+    /// How many dimensions the item has.
+    pub dimensions: u8,
     /// Lists the other parameters.
     pub parameters: fn(&mut Vec<ParameterShape>),
     /// How strictly floats are computed.

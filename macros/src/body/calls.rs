@@ -153,10 +153,21 @@ impl Translator {
         {
             return Err(Error::new_spanned(method, NO_RECURSION));
         }
+        let is_on_item = simple_name(&call.receiver).is_some_and(|receiver| self.items.contains(receiver));
+        if name == "local" && is_on_item && !(self.setting.is_kernel && self.blocks == 1) {
+            let message = "local memory is declared in the kernel's outermost block; hand it to helpers from there";
+            return Err(Error::new_spanned(method, message));
+        }
         let (probe, slot) = self.probes.slot();
         let writes =
             self.setting.is_lambda && (name.ends_with("_mut") || WRITING_METHODS.split(' ').any(|it| it == name));
-        let access = if writes { Access::Plain(Usage::ChangeWithin) } else { Access::Receiver(probe) };
+        let access = match writes {
+            true => Access::Plain(Usage::ChangeWithin),
+            false if name.starts_with("fetch_") || name.starts_with("compare_exchange") || name == "scoped" => {
+                Access::Atomic(probe)
+            }
+            false => Access::Receiver(probe),
+        };
         let Both { tree: receiver, mut shadow } = self.access(&call.receiver, access)?;
         let (mut arguments, mut shadows) = (Vec::new(), Vec::new());
         for argument in &call.args {

@@ -19,7 +19,8 @@ impl Translator {
     pub(super) fn block(&mut self, block: &Block) -> syn::Result<Both> {
         // A probe may name one of the block's items, so its slot cannot be filled from outside.
         let is_group = block.stmts.len() > LONG_BLOCK || block.stmts.iter().any(|it| matches!(it, Stmt::Item(_)));
-        self.scoped(|this| {
+        self.blocks += 1;
+        let both = self.scoped(|this| {
             if is_group {
                 this.probes.open_group();
             }
@@ -70,7 +71,9 @@ impl Translator {
             shadow.extend(is_group.then(|| this.probes.hand_over()));
             let (tail, tail_shadow) = tail.map(|Both { tree, shadow }| (tree, shadow)).unzip();
             Ok(this.both(block.brace_token.span.open(), ExprKind::Block(trees, tail), quote!({ #shadow #tail_shadow })))
-        })
+        });
+        self.blocks -= 1;
+        both
     }
 
     fn local(&mut self, local: &syn::Local) -> syn::Result<(Statement, TokenStream)> {

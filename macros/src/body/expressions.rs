@@ -218,7 +218,7 @@ impl Translator {
         let name = simple_name(expr)?;
         let is_free = self.is_free(name);
         let variable = self.look_up(name).map(|(variable, _)| variable);
-        Some((variable.or_else(|| is_free.then(|| self.capture_from_host(name, access.changes())))?, name))
+        Some((variable.or_else(|| is_free.then(|| self.capture_from_host(name, access.capturing())))?, name))
     }
 
     fn index(&mut self, span: Span, expr: &syn::ExprIndex, access: Access) -> syn::Result<Both> {

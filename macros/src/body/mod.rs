@@ -15,6 +15,7 @@ use syn::ext::IdentExt;
 use syn::{Block, Error, FnArg, Generics, Ident, Pat, ReceiverKind, Type, parse_quote};
 
 use self::probes::Probes;
+pub use self::scope::Capturing;
 use self::scope::{Jump, Scope};
 use crate::names::{bare, primitive_of};
 use crate::twin::argument;
@@ -26,6 +27,7 @@ pub struct Setting {
     /// It has no form on the host, and a type on its receiver says how a device represents `self`.
     pub is_model: bool,
     pub is_free: bool,
+    pub is_kernel: bool,
     pub is_inherent: bool,
     /// It is declared by a trait whose impls have copies.
     pub is_in_trait: bool,
@@ -52,8 +54,8 @@ impl<'a> Parameter<'a> {
 pub struct Translated {
     /// The statements and the value of the twin.
     pub shadow: TokenStream,
-    /// What a lambda captures, and whether it writes each.
-    pub free_variables: Vec<(Ident, bool)>,
+    /// What a lambda captures, and how.
+    pub free_variables: Vec<(Ident, Capturing)>,
 }
 
 /// The two forms of one expression.
@@ -70,6 +72,10 @@ pub struct Translator {
     last_position: Position,
     scope: Scope,
     probes: Probes,
+    /// The parameters that are `NdItem`s.
+    items: Vec<Ident>,
+    /// How many blocks are open, the body itself included.
+    blocks: usize,
     depth: usize,
     temporaries: usize,
 }
@@ -85,6 +91,8 @@ impl Translator {
             last_position: Position { file: 0, line: 0, column: 0 },
             scope: Scope::new(tokens),
             probes: Probes::default(),
+            items: Vec::new(),
+            blocks: 0,
             depth: 0,
             temporaries: 0,
         }
@@ -105,6 +113,10 @@ impl Translator {
             let (pattern, value, is_primitive): (Pat, _, _) = match input {
                 FnArg::Typed(input) => {
                     self.refuse_conditional(&input.attrs)?;
+                    if let (Pat::Ident(binding), "NdItem") = (&*input.pat, crate::binder::type_name(&input.ty).as_str())
+                    {
+                        self.items.push(binding.ident.clone());
+                    }
                     ((*input.pat).clone(), argument.to_token_stream(), primitive_of(&input.ty).is_some())
                 }
                 FnArg::Receiver(receiver) => {
@@ -178,7 +190,7 @@ impl Translator {
         };
         Ok(Translated {
             shadow,
-            free_variables: free_variables.into_iter().map(|it| (it.name, it.is_written)).collect(),
+            free_variables: free_variables.into_iter().map(|it| (it.name, it.capturing)).collect(),
         })
     }
 

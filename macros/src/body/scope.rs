@@ -16,6 +16,8 @@ pub(super) enum Access {
     Plain(Usage),
     /// As the receiver of this method, which may take `&mut self`.
     Receiver(Probe),
+    /// As the receiver of a method that only atomics have.
+    Atomic(Probe),
 }
 
 impl Access {
@@ -29,6 +31,14 @@ impl Access {
     /// How this uses the container or the reference that the place is reached through.
     pub fn within(self) -> Self {
         if self == Self::CHANGE { Self::Plain(Usage::ChangeWithin) } else { self }
+    }
+
+    pub fn capturing(self) -> Capturing {
+        match self {
+            Self::Atomic(_) => Capturing::Atomically,
+            _ if self.changes() => Capturing::Write,
+            _ => Capturing::Read,
+        }
     }
 
     pub fn changes(self) -> bool {
@@ -61,7 +71,15 @@ pub(super) struct Binding {
 pub(super) struct FreeVariable {
     pub name: Ident,
     pub variable: Variable,
-    pub is_written: bool,
+    pub capturing: Capturing,
+}
+
+/// How a lambda uses a variable of the host. Later variants win.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Capturing {
+    Read,
+    Write,
+    Atomically,
 }
 
 struct OpenClosure {
@@ -189,15 +207,16 @@ impl Translator {
     }
 
     /// The lambda's parameter for a variable of the host.
-    pub(super) fn capture_from_host(&mut self, name: &Ident, is_written: bool) -> Variable {
+    pub(super) fn capture_from_host(&mut self, name: &Ident, capturing: Capturing) -> Variable {
         let index = self.scope.free.iter().position(|free| self.scope.is_same(&free.name, name)).unwrap_or_else(|| {
             // Numbered from the far end, so that no closure takes it for its own.
             let variable = Variable(u32::MAX - self.scope.free.len() as u32);
-            self.scope.free.push(FreeVariable { name: name.clone(), variable, is_written });
+            self.scope.free.push(FreeVariable { name: name.clone(), variable, capturing });
             self.scope.free.len() - 1
         });
-        self.scope.free[index].is_written |= is_written;
-        self.scope.free[index].variable
+        let free = &mut self.scope.free[index];
+        free.capturing = free.capturing.max(capturing);
+        free.variable
     }
 
     /// The tree for a variable and some of its fields. The closures between here and its binding capture it.
@@ -248,7 +267,7 @@ impl Translator {
         let capture = &mut captures[index].2;
         match access {
             Access::Plain(usage) => capture.usage = capture.usage.max(usage),
-            Access::Receiver(method) => capture.methods.push(method),
+            Access::Receiver(method) | Access::Atomic(method) => capture.methods.push(method),
         }
         capture.variable
     }

@@ -54,6 +54,11 @@ impl RawBuffer {
         Self { len, element, health: Arc::default(), copies: Mutex::new(copies), ready: Default::default() }
     }
 
+    /// A new buffer of the same element, which must be one for which zeros are valid.
+    pub(crate) fn like(&self, len: usize) -> Self {
+        Self::new(len, self.element, None)
+    }
+
     /// Whoever takes the lock may change the copies, so nothing is known to be ready afterwards.
     fn copies(&self) -> MutexGuard<'_, Copies> {
         let copies = lock(&self.copies);
