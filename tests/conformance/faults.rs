@@ -118,3 +118,18 @@ fn min_and_max_ignore_nan() {
         (f32::NAN, 2.0) => Ok(([2.0, 2.0], [2.0, 2.0])),
     );
 }
+
+#[test]
+fn constants_round_as_loaded_values_do() {
+    #[device]
+    fn bits((a, b, c): (f32, f32, f32)) -> [u32; 3] {
+        [a / b, a.sqrt(), a * b + c].map(f32::to_bits)
+    }
+    // Fusing would leave a rest in the first case, and flushing to zero would empty the second.
+    const NEAR_ONE: f32 = 1.0 + f32::EPSILON;
+    const SUBNORMAL: f32 = f32::from_bits(8);
+    gives!(bits, (f32, f32, f32):
+        (NEAR_ONE, NEAR_ONE, -NEAR_ONE * NEAR_ONE) => Ok([0x3f80_0000, 0x3f80_0000, 0]),
+        (SUBNORMAL, 4.0, SUBNORMAL) => Ok([2, 0x1b00_0000, 40]),
+    );
+}

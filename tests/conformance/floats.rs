@@ -1,7 +1,7 @@
 //! The operators and exact methods of floats, and the options that relax them.
 
-use falx::Float;
 use falx::prelude::*;
+use falx::{DeviceKind, Float};
 
 use crate::edges::{floats, random_words};
 use crate::harness::{agrees, each_agrees, pairs, queue};
@@ -95,4 +95,42 @@ fn contraction_fuses_the_products_that_the_source_adds() {
     let expected: Vec<_> = expected.collect();
     assert!(expected.iter().any(|row| row[0] != row[4]), "the inputs must tell the two apart");
     assert_eq!(outputs.to_vec().unwrap(), expected);
+}
+
+#[test]
+fn fast_math_is_close_and_leaves_f64_functions_accurate() {
+    #[device]
+    fn functions<T: Float>(x: T) -> [T; 11] {
+        let (sin, cos) = x.sin_cos();
+        [
+            x.exp(),
+            x.exp2(),
+            x.ln(),
+            x.log2(),
+            x.log10(),
+            x.sin(),
+            x.cos(),
+            sin * cos,
+            (x / T::PI).tan(),
+            x.sqrt(),
+            x.recip(),
+        ]
+    }
+    #[kernel(fp = fast)]
+    fn fast<T: Float>(i: usize, inputs: &[T], outputs: &mut [[T; 11]]) {
+        outputs[i] = functions(inputs[i]);
+    }
+    fn check<T: Float>(tolerance: f64) {
+        let inputs: Vec<_> = (1..=300).map(|n| T::from_f64(f64::from(n) / 100.0)).collect();
+        let mut outputs = Buffer::zeroed(300);
+        queue().parallel_for(300, fast(&Buffer::from(inputs.clone()), &mut outputs)).unwrap();
+        for (x, found) in inputs.into_iter().zip(outputs.to_vec().unwrap()) {
+            for (index, (found, exact)) in found.into_iter().zip(functions(x.to_f64())).enumerate() {
+                let error = (found.to_f64() - exact).abs() / exact.abs().max(1.0);
+                assert!(error <= tolerance, "function {index} of {x} is {found}, not {exact}");
+            }
+        }
+    }
+    check::<f32>(if queue().device().kind() == DeviceKind::Cpu { 1e-6 } else { 1e-5 });
+    check::<f64>(2e-15);
 }

@@ -7,6 +7,7 @@ mod complex;
 mod control;
 mod digest;
 mod edges;
+mod everyday;
 mod faults;
 mod floats;
 mod groups;

@@ -43,6 +43,7 @@ fn a_reference_from_a_closure_outlives_it() {
 }
 
 #[test]
+#[allow(clippy::manual_range_patterns, reason = "each alternative is tried on its own")]
 fn a_guard_runs_for_each_alternative_that_matches() {
     #[device]
     fn run(n: u8) -> u32 {
