@@ -191,3 +191,17 @@ fn an_amd_code_object_is_linked() {
         assert!(bytes.windows(TABLE.len()).any(|window| window == TABLE));
     }
 }
+
+#[test]
+fn x86_sets_up_a_large_frame_before_any_branch() {
+    let kernel = map(0, |s, value| {
+        let array = s.new_memory(Space::Private { element: Scalar::F32, count: 12_000 }, 4);
+        let (i, start) = (s.id(0), s.index(0));
+        let offset = s.with(Binary::And, i, 0x7ffc);
+        s.store(array, offset, value);
+        s.load(array, start, Scalar::F32)
+    });
+    let text = Generator::new(&AVX512).text(&kernel, Stage::Assembly).unwrap();
+    let (probe, branch) = (text.find("$4096, %rsp").unwrap(), text.find("\tj").unwrap());
+    assert!(probe < branch, "{text}");
+}

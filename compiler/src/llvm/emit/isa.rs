@@ -87,6 +87,17 @@ pub(super) fn declare_entry<'c>(
 }
 
 impl<'c> Emitter<'_, 'c> {
+    /// Uses the stack at once, so that LLVM cannot move x86's prologue past the first branch. The loop that probes a
+    /// large frame overwrites `r11` even where that holds a value.
+    pub(super) fn pin_prologue(&self) -> Built<()> {
+        if self.isa == Isa::X86 {
+            let byte = self.context.i8_type();
+            let store = self.builder.build_store(self.builder.build_alloca(byte, "")?, byte.const_zero())?;
+            store.set_volatile(true).expect("a store can be volatile");
+        }
+        Ok(())
+    }
+
     fn parameter(&self, index: u32) -> PointerValue<'c> {
         self.function.get_nth_param(index).expect("the entry point has it").into_pointer_value()
     }

@@ -84,6 +84,7 @@ pub(super) fn kernel<'c>(context: &'c Context, module: &Module<'c>, program: &Th
         panics,
     };
     emitter.builder.position_at_end(emitter.new_block());
+    emitter.pin_prologue()?;
     emitter.locate_memories()?;
     emitter.region(kernel.body)
 }
