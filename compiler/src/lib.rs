@@ -10,5 +10,5 @@ mod program;
 pub mod source;
 
 pub use lower::lower;
-pub use program::{Location, LowerError, MAX_PANIC_WORDS, Message, Program};
+pub use program::{Declaration, Location, LowerError, MAX_PANIC_WORDS, Message, Origin, Program};
 pub use source::Plain;

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use cranelift_entity::PrimaryMap;
+use rustc_hash::FxHashMap;
 
 use crate::ir;
 
@@ -17,6 +18,24 @@ pub struct Program {
     pub kernel: ir::Kernel,
     /// What each panic and print in the code says.
     pub messages: PrimaryMap<ir::Site, Message>,
+    /// What each buffer and local memory is to the user.
+    pub origins: FxHashMap<ir::Memory, Origin>,
+}
+
+/// What a memory that items share is in the source.
+pub struct Origin {
+    /// Where it comes from.
+    pub declaration: Declaration,
+    /// The bytes of one element. Nested arrays in local memory count as one flat array.
+    pub element_size: usize,
+}
+
+/// Where a memory comes from.
+pub enum Declaration {
+    /// An argument of the kernel's call, counted from 1, or a part of it.
+    Argument(usize),
+    /// A call of `local`, or a group operation that needs local memory.
+    Local(Location),
 }
 
 /// The text of a panic or a print.

@@ -187,4 +187,9 @@ impl<Item, A> KernelCall<Item, A> {
     pub unsafe fn new(source: Source, arguments: A) -> Self {
         Self { source, arguments, item: PhantomData }
     }
+
+    /// Undoes [`new`](Self::new), for a tool that looks at a kernel's IR or rewrites it.
+    pub fn into_parts(self) -> (Source, A) {
+        (self.source, self.arguments)
+    }
 }

@@ -2,8 +2,8 @@
 
 use falx_backends::driver::{AccessKind, Finding, Step};
 use falx_compiler::{
-    Location, Program,
-    ir::{Memory, Scope, Space},
+    Declaration, Location, Origin, Program,
+    ir::{Memory, Scope},
 };
 
 /// The message for a finding, and the step to blame for it.
@@ -17,7 +17,8 @@ pub fn explain(program: &Program, finding: Finding, first_item: [usize; 3]) -> (
         }
         Finding::Unwritten { memory, offset, read } => {
             let message = format!(
-                "read of {}, which nothing has written\n  {}\nLocal memory starts with unspecified values in each group.",
+                "read of {}, which nothing has written\n  {}\n\
+                 Local memory starts with unspecified values in each group.",
                 place(program, memory, offset),
                 access(read)
             );
@@ -71,14 +72,15 @@ fn scope_name(scope: Scope) -> &'static str {
 }
 
 fn place(program: &Program, memory: Memory, offset: u64) -> String {
-    let noun = |space: &Space| if matches!(space, Space::Buffer { .. }) { "buffer argument" } else { "local array" };
-    let memories = &program.kernel.memories;
-    let is_shared =
-        |space: &Space| matches!(space, Space::Buffer { .. } | Space::Local { .. } | Space::SizedLocal { .. });
-    let own = noun(&memories[memory].space);
-    let alike =
-        memories.iter().filter(|(other, data)| *other <= memory && is_shared(&data.space) && noun(&data.space) == own);
-    format!("byte {offset} of {own} {}", alike.count())
+    let Origin { declaration, element_size } = &program.origins[&memory];
+    let whole = match declaration {
+        Declaration::Argument(number) => format!("argument {number}"),
+        Declaration::Local(location) => format!("the local memory declared at {location}"),
+    };
+    match (offset as usize / element_size, offset as usize % element_size) {
+        (element, 0) => format!("element {element} of {whole}"),
+        (element, byte) => format!("byte {byte} of element {element} of {whole}"),
+    }
 }
 
 fn remedy(program: &Program, first: (Step, AccessKind), second: (Step, AccessKind)) -> &'static str {

@@ -86,6 +86,10 @@ pub trait AtomicMethods<A: Atomic<Value: Number>> {
         represent((self.cell(), scope))
     }
 
+    fn get_mut(&mut self) -> &mut A::Value {
+        represent(self.cell())
+    }
+
     fn load(&self, order: Ordering) -> A::Value {
         assert!(!matches!(order, Ordering::Release), "there is no such thing as a release load");
         assert!(!matches!(order, Ordering::AcqRel), "there is no such thing as an acquire-release load");

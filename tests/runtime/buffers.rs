@@ -3,10 +3,10 @@
 use falx::{Device, DeviceKind, ErrorKind, Result, prelude::*};
 use libtest_mimic::Trial;
 
-use crate::support::{ALLOCATIONS, add_into, assert_says, increment, trials};
+use crate::support::{ALLOCATIONS, add_into, assert_says, compiles, increment, trials};
 
 pub fn trials() -> Vec<Trial> {
-    trials![
+    let anywhere = trials![
         each_constructor_gives_its_elements,
         the_cpu_works_in_the_vector_itself,
         a_host_overwrite_replaces_unread_results,
@@ -17,8 +17,8 @@ pub fn trials() -> Vec<Trial> {
         elements_need_not_be_plain_to_be_read,
         large_arguments_work_or_give_the_limit,
         bytemuck_casts_go_in_and_out,
-        a_repeated_launch_allocates_nothing,
-    ]
+    ];
+    anywhere.into_iter().chain(trials![if compiles() => a_repeated_launch_allocates_nothing]).collect()
 }
 
 fn each_constructor_gives_its_elements() -> Result<()> {
@@ -87,24 +87,24 @@ fn fill_repeats_an_element_of_any_size() -> Result<()> {
 }
 
 fn submitted_data_outlives_its_buffers() -> Result<()> {
-    const LEN: usize = 1 << 20;
+    let len = if compiles() { 1 << 20 } else { 1 << 10 };
     let (first, second) = (Queue::new()?, Queue::new()?);
-    let mut sum = Buffer::zeroed(LEN);
+    let mut sum = Buffer::zeroed(len);
     for round in 1..=8 {
-        let mut source = Buffer::from(vec![round; LEN]);
-        first.parallel_for(LEN, add_into(&source, &mut sum))?;
+        let mut source = Buffer::from(vec![round; len]);
+        first.parallel_for(len, add_into(&source, &mut sum))?;
         match round % 4 {
             0 => drop(source),
             1 => source.fill(1000),
             2 => source.as_mut_slice()?.fill(1000),
-            _ => _ = second.parallel_for(LEN, increment(&mut source))?,
+            _ => _ = second.parallel_for(len, increment(&mut source))?,
         }
     }
     drop(first);
-    let mut copy = Buffer::zeroed(LEN);
-    second.parallel_for(LEN, add_into(&sum, &mut copy))?;
+    let mut copy = Buffer::zeroed(len);
+    second.parallel_for(len, add_into(&sum, &mut copy))?;
     drop(sum);
-    assert!(copy.to_vec()? == vec![36; LEN]);
+    assert!(copy.to_vec()? == vec![36; len]);
     Ok(())
 }
 
@@ -157,7 +157,7 @@ fn large_arguments_work_or_give_the_limit() -> Result<()> {
     let queue = Queue::new()?;
     run::<998>(&queue)?;
     match queue.device().kind() {
-        DeviceKind::Cpu => run::<2000>(&queue)?,
+        DeviceKind::Cpu | DeviceKind::Check => run::<2000>(&queue)?,
         _ => assert_says(run::<2000>(&queue).unwrap_err(), &["unpack", "8024 bytes", "4000"]),
     }
     Ok(())

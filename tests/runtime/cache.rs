@@ -12,13 +12,13 @@ use falx::{Device, Result, prelude::*};
 use libtest_mimic::Trial;
 use tempfile::tempdir;
 
-use crate::support::{Outcome, Scenario, scenario, trials};
+use crate::support::{Outcome, Scenario, compiles, scenario, trials};
 
 pub const SCENARIOS: &[Scenario] = &[("compute", compute)];
 
 pub fn trials() -> Vec<Trial> {
     let baseline_cpu = Device::cpu().is_ok_and(|cpu| cpu.to_string().ends_with("x86-64)"));
-    let opens_llvm = !cfg!(feature = "link-llvm");
+    let opens_llvm = !cfg!(feature = "link-llvm") && compiles();
     let most = trials![if opens_llvm =>
         each_change_to_the_source_misses_and_none_hits,
         another_llvm_misses,

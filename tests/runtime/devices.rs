@@ -12,6 +12,7 @@ pub fn trials() -> Vec<Trial> {
         case_and_spaces_do_not_matter,
         a_device_that_cannot_run_is_an_error,
         no_gpu_means_the_cpu,
+        check_needs_neither_llvm_nor_a_cache,
         a_bad_choice_of_widening_is_an_error
     ];
     anywhere.into_iter().chain(trials![if cuda_runs() => a_gpu_is_preferred]).collect()
@@ -42,6 +43,19 @@ fn a_device_that_cannot_run_is_an_error() -> Result<()> {
             .env("FALX_DEVICE", name)
             .fails_with(&[&format!("Unavailable: FALX_DEVICE is `{name}`"), reason]);
     }
+    Ok(())
+}
+
+fn check_needs_neither_llvm_nor_a_cache() -> Result<()> {
+    for (name, shown) in [(" Check ", "(check:32)\n"), ("check:32", "(check:32)\n"), ("check:64", "(check:64)\n")] {
+        assert!(scenario("device").env("FALX_DEVICE", name).succeeds().ends_with(shown));
+    }
+    let cache = tempfile::tempdir().unwrap();
+    let mut print = scenario("print");
+    print.args(["1", "1"]).env("FALX_DEVICE", "check").env("FALX_LLVM", cache.path());
+    print.env("FALX_CACHE_DIR", cache.path()).env_remove("FALX_CACHE_SIZE");
+    assert_eq!(print.succeeds(), "item 0\nfailed: false\n");
+    assert_eq!(cache.path().read_dir().unwrap().count(), 0);
     Ok(())
 }
 

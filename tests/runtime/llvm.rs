@@ -5,10 +5,10 @@ use std::fs;
 use falx::Result;
 use libtest_mimic::Trial;
 
-use crate::support::{Outcome, scenario, trials};
+use crate::support::{Outcome, compiles, scenario, trials};
 
 pub fn trials() -> Vec<Trial> {
-    trials![if !cfg!(feature = "link-llvm") => a_wrong_falx_llvm_is_never_passed_over, the_jumps_are_not_exported]
+    trials![if !cfg!(feature = "link-llvm") && compiles() => a_wrong_falx_llvm_is_never_passed_over, the_jumps_are_not_exported]
 }
 
 fn a_wrong_falx_llvm_is_never_passed_over() -> Result<()> {

@@ -8,11 +8,16 @@ use crate::support::{Outcome, Scenario, add_into, cuda_runs, scenario, trials};
 pub const SCENARIOS: &[Scenario] = &[("model", model)];
 
 pub fn trials() -> Vec<Trial> {
-    trials![two_cpu_queues].into_iter().chain(trials![if cuda_runs() => the_cpu_and_a_gpu]).collect()
+    trials![two_cpu_queues, the_cpu_and_check].into_iter().chain(trials![if cuda_runs() => the_cpu_and_a_gpu]).collect()
 }
 
 fn two_cpu_queues() -> Result<()> {
     scenario("model").args(["cpu", "cpu"]).succeeds();
+    Ok(())
+}
+
+fn the_cpu_and_check() -> Result<()> {
+    scenario("model").args(["cpu", "check", "check", "check:64"]).succeeds();
     Ok(())
 }
 

@@ -3,17 +3,20 @@
 use falx::{ErrorKind, Result, prelude::*};
 use libtest_mimic::Trial;
 
-use crate::support::{assert_says, increment, trials};
+use crate::support::{assert_says, compiles, increment, trials};
 
 pub fn trials() -> Vec<Trial> {
-    trials![
+    let large = trials![if compiles() =>
         each_point_of_a_plane_runs_once,
         each_point_of_a_volume_runs_once,
         each_byte_past_two_gibibytes_runs_once,
+    ];
+    let small = trials![
         an_empty_range_runs_nothing_and_keeps_the_order,
         buffers_and_elements_can_be_empty,
         a_range_too_large_to_count_is_refused,
-    ]
+    ];
+    large.into_iter().chain(small).collect()
 }
 
 #[kernel]

@@ -7,7 +7,7 @@ use std::{
     process::{Command, ExitCode},
 };
 
-use falx::{Device, Error, Result, prelude::*};
+use falx::{Device, DeviceKind, Error, Result, prelude::*};
 
 /// `target[i] += source[i]`. This is the one kernel that the mock driver can run.
 #[kernel]
@@ -38,6 +38,11 @@ pub(crate) use trials;
 /// Whether tests that need an NVIDIA GPU run. If one was asked for they do, and fail without it.
 pub fn cuda_runs() -> bool {
     env::var("FALX_DEVICE").is_ok_and(|name| name.to_lowercase().contains("cuda")) || Device::cuda(0).is_ok()
+}
+
+/// Whether the device compiles its kernels. `check` does not, and is too slow for the largest ranges.
+pub fn compiles() -> bool {
+    !Device::best().is_ok_and(|device| device.kind() == DeviceKind::Check)
 }
 
 /// A name, and the `main` of a child process.

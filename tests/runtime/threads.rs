@@ -6,7 +6,7 @@ use falx::{Error, Event, Result, prelude::*};
 use libtest_mimic::Trial;
 use rayon::prelude::*;
 
-use crate::support::{Outcome, Scenario, add_into, increment, scenario, trials};
+use crate::support::{Outcome, Scenario, add_into, compiles, increment, scenario, trials};
 
 pub const SCENARIOS: &[Scenario] = &[("leave", leave)];
 
@@ -52,11 +52,11 @@ fn threads_share_a_queue_and_an_input() -> Result<()> {
 
 /// A worker that waits for its own launch takes up other tasks, which launch with the same input.
 fn rayon_workers_can_launch() -> Result<()> {
-    const LEN: usize = 1 << 21;
-    let (queue, input) = (Queue::new()?, Buffer::from(vec![3; LEN]));
+    let len = if compiles() { 1 << 21 } else { 1 << 10 };
+    let (queue, input) = (Queue::new()?, Buffer::from(vec![3; len]));
     (0..32).into_par_iter().try_for_each(|_| {
-        let mut sum = Buffer::zeroed(LEN);
-        queue.parallel_for(LEN, add_into(&input, &mut sum))?;
+        let mut sum = Buffer::zeroed(len);
+        queue.parallel_for(len, add_into(&input, &mut sum))?;
         assert!(sum.as_slice()? == input.as_slice()?);
         Ok(())
     })
@@ -68,7 +68,7 @@ fn leave(arguments: &[String]) -> Result<()> {
     thread_local!(static IN_THREAD: RefCell<Handles> = const { RefCell::new(None) });
 
     let busy = || -> Result<Handles> {
-        let (queue, mut data) = (Queue::new()?, Buffer::zeroed(1 << 22));
+        let (queue, mut data) = (Queue::new()?, Buffer::zeroed(if compiles() { 1 << 22 } else { 1 << 8 }));
         let events: Result<Vec<_>> = (0..50).map(|_| queue.parallel_for(data.len(), increment(&mut data))).collect();
         Ok(Some((queue, data, events?.remove(49))))
     };

@@ -107,7 +107,7 @@ impl<'a> Lowering<'a> {
             ExprKind::And(left, right) => self.require(left, failed).and_then(|()| self.require(right, failed)),
             ExprKind::Let(pattern, value) => {
                 let place = self.place(value, pattern.borrows_mutably())?;
-                self.test(pattern, place, failed)
+                self.placed_at(value, |this| this.test(pattern, place, failed))
             }
             _ => {
                 let truth = self.truth(condition)?;
@@ -169,11 +169,13 @@ impl<'a> Lowering<'a> {
             }
             Statement::Let { pattern, value: Some(value), otherwise: None } => {
                 let operand = self.operand(value, pattern.borrows_mutably())?;
-                self.bind(pattern, operand)
+                self.placed_at(value, |this| this.bind(pattern, operand))
             }
             Statement::Let { pattern, value: Some(value), otherwise: Some(otherwise) } => {
                 let place = self.place(value, pattern.borrows_mutably())?;
-                let test = |this: &mut Self, failed: &Target| this.test(pattern, place, failed).map(|()| Value::unit());
+                let test = |this: &mut Self, failed: &Target| {
+                    this.placed_at(value, |this| this.test(pattern, place, failed)).map(|()| Value::unit())
+                };
                 self.attempt(test, |this| this.value(otherwise)).map(drop)
             }
         })

@@ -11,7 +11,7 @@ use crate::source::{Answer, Definition, Names, Primitive, Variant, scalar_of};
 impl<'a> Lowering<'a> {
     pub(super) fn value(&mut self, expr: &'a Expr) -> Flow<Value<'a>> {
         let operand = self.operand(expr, false)?;
-        self.value_of(operand)
+        self.placed_at(expr, |this| this.value_of(operand))
     }
 
     pub(super) fn value_or_unit(&mut self, expr: Option<&'a Expr>) -> Flow<Value<'a>> {
@@ -56,11 +56,16 @@ impl<'a> Lowering<'a> {
 
     /// Runs `lower` with panics and errors placed at an expression.
     pub(super) fn at<T>(&mut self, expr: &'a Expr, lower: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
+        self.placed_at(expr, |this| this.spend().and_then(|()| lower(this)))
+    }
+
+    /// The same for an expression that is already counted: a place is read only after it has been evaluated.
+    pub(super) fn placed_at<T>(&mut self, expr: &'a Expr, lower: impl FnOnce(&mut Self) -> Flow<T>) -> Flow<T> {
         let (outer, instance) = (self.position, self.frame().instance);
         if !instance.function.is_library {
             self.position = Some((instance, expr.at));
         }
-        let outcome = self.spend().and_then(|()| lower(self));
+        let outcome = lower(self);
         self.position = outer;
         outcome
     }

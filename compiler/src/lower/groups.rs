@@ -6,6 +6,7 @@ use super::value::{Array, Node, Place, RecordKind, Spot, Value};
 use super::{Flow, Lowering};
 use crate::ir::{self, Atomic, AtomicOp, Binary, Cast, Compare, Op, Ordering, Scalar, Scope, Space, Values};
 use crate::source::{GroupIntrinsic, ItemForm, Layout, LayoutKind, Position, Primitive, scalar_of};
+use crate::{Declaration, Origin};
 
 /// What names a piece of local memory from one pass to the next.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -151,6 +152,12 @@ impl<'a> Lowering<'a> {
             return self.refuse(format!("{} bytes of local memory are more than any device has", layout.size));
         };
         let memory = self.ir().new_memory(Space::Local { size }, layout.align as u32);
+        let mut element = &layout;
+        while let LayoutKind::Array(inner, _) = &element.kind {
+            element = inner;
+        }
+        self.origins
+            .insert(memory, Origin { declaration: Declaration::Local(self.location()), element_size: element.size });
         let node = self.node_in(memory, layout)?;
         self.locals.insert(key, node.clone());
         Ok(node)

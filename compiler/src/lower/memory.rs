@@ -11,6 +11,7 @@ use crate::ir::{self, Binary, Cast, Compare, Memory, Scalar, Space};
 use crate::source::{
     Answer, ConstantValue, Describer, Layout, LayoutKind, Names, ParameterShape, Primitive, Tag, scalar_of,
 };
+use crate::{Declaration, Origin};
 
 /// Where a launch put a parameter.
 pub(super) enum Argument {
@@ -32,7 +33,7 @@ pub(super) enum Table {
 impl<'a> Lowering<'a> {
     pub(super) fn lay_out_parameters(&mut self, shapes: Vec<ParameterShape>) -> Flow<Vec<Argument>> {
         let arguments = self.ir().new_memory(Space::Arguments, 16);
-        let parameters = shapes.into_iter().map(|shape| self.lay_out(arguments, shape)).collect();
+        let parameters = (1..).zip(shapes).map(|(number, shape)| self.lay_out(arguments, number, shape)).collect();
         if self.specialization.has_offset {
             let size = 8 * usize::from(self.ir().kernel.dimensions);
             self.offsets = Some((arguments, self.reserve_argument(size, 8)?.into()));
@@ -40,40 +41,45 @@ impl<'a> Lowering<'a> {
         parameters
     }
 
-    fn lay_out(&mut self, arguments: Memory, shape: ParameterShape) -> Flow<Argument> {
+    /// `number` counts the call's arguments from 1.
+    fn lay_out(&mut self, arguments: Memory, number: usize, shape: ParameterShape) -> Flow<Argument> {
         Ok(match shape {
             ParameterShape::Value(layout) => {
                 let offset = self.reserve_argument(layout.size, layout.align)?.into();
                 Argument::Value { node: self.node_in(arguments, layout)?, offset }
             }
             ParameterShape::Buffer { element, writable } => {
-                self.lay_out_slice(arguments, element, |address_at| Space::Buffer { address_at, writable })?
+                self.lay_out_slice(arguments, number, element, |address_at| Space::Buffer { address_at, writable })?
             }
             ParameterShape::Local(element) if element.align > 16 => {
                 return self.refuse("local memory that the launch sizes cannot be aligned to more than 16 bytes");
             }
             ParameterShape::Local(element) => {
                 self.group()?;
-                self.lay_out_slice(arguments, element, |offset_at| Space::SizedLocal { offset_at })?
+                self.lay_out_slice(arguments, number, element, |offset_at| Space::SizedLocal { offset_at })?
             }
             ParameterShape::Reduction { element, start, finish } => {
-                let totals = Box::new(self.lay_out(arguments, ParameterShape::Buffer { element, writable: true })?);
+                let totals =
+                    Box::new(self.lay_out(arguments, number, ParameterShape::Buffer { element, writable: true })?);
                 Argument::Reduction { totals, start, finish }
             }
-            ParameterShape::Record(names, fields) => {
-                Argument::Record(names, fields.into_iter().map(|it| self.lay_out(arguments, it)).collect::<Flow<_>>()?)
-            }
+            ParameterShape::Record(names, fields) => Argument::Record(
+                names,
+                fields.into_iter().map(|it| self.lay_out(arguments, number, it)).collect::<Flow<_>>()?,
+            ),
         })
     }
 
     fn lay_out_slice(
         &mut self,
         arguments: Memory,
+        number: usize,
         element: Layout,
         space: impl FnOnce(u32) -> Space,
     ) -> Flow<Argument> {
         let at = self.reserve_argument(16, 8)?;
         let memory = self.ir().new_memory(space(at), element.align as u32);
+        self.origins.insert(memory, Origin { declaration: Declaration::Argument(number), element_size: element.size });
         Ok(Argument::Buffer { node: self.node_in(memory, element)?, arguments, length_at: u64::from(at) + 8 })
     }
 

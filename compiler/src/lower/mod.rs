@@ -35,7 +35,7 @@ use self::storage::Storage;
 use self::value::{Operand, Value};
 use crate::ir::{self, Exit, FloatMode, Op};
 use crate::source::{FloatChoice, ItemForm, KernelSource, Specialization, Support};
-use crate::{Location, LowerError, Program};
+use crate::{Location, LowerError, Origin, Program};
 
 /// The most expressions that a kernel may have once every call is inlined.
 const MAX_EXPRESSIONS: usize = 1_000_000;
@@ -75,6 +75,7 @@ struct Lowering<'a> {
     /// Where the first item's position stands, if the launch has one.
     offsets: Option<(ir::Memory, u64)>,
     locals: FxHashMap<groups::LocalKey, value::Node>,
+    origins: FxHashMap<ir::Memory, Origin>,
     /// Where each `If` comes from, in a kernel with groups.
     branches: FxHashMap<ir::Label, (&'a Instance, Position)>,
     floats: FloatChoice,
@@ -101,6 +102,7 @@ impl<'a> Lowering<'a> {
             specialization,
             offsets: None,
             locals: FxHashMap::default(),
+            origins: FxHashMap::default(),
             branches: FxHashMap::default(),
             floats: source.floats,
             support: source.support,
@@ -135,7 +137,7 @@ impl<'a> Lowering<'a> {
                 .values_mut()
                 .for_each(|region| region.instructions.retain(|it| !matches!(it.op, Op::At(_))));
         }
-        Ok(Program { name, kernel: builder.kernel, messages: self.messages.finish() })
+        Ok(Program { name, kernel: builder.kernel, messages: self.messages.finish(), origins: self.origins })
     }
 
     fn settle(&mut self, source: &KernelSource) -> Flow<()> {

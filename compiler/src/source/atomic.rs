@@ -93,6 +93,11 @@ macro_rules! floats {
                 Self($bits::new(value.to_bits()))
             }
 
+            pub fn get_mut(&mut self) -> &mut $float {
+                // SAFETY: the integer has the float's size, at least its alignment, and any bits are valid for both.
+                unsafe { &mut *std::ptr::from_mut(self.0.get_mut()).cast() }
+            }
+
             pub fn into_inner(self) -> $float {
                 $float::from_bits(self.0.into_inner())
             }

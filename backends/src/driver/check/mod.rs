@@ -14,6 +14,8 @@ mod memory;
 mod order;
 mod shadow;
 mod stream;
+#[cfg(test)]
+mod tests;
 
 use std::ptr;
 

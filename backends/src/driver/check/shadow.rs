@@ -42,7 +42,7 @@ pub struct Attempt<'a> {
 pub struct Shadow {
     /// A cell stands for `1 << shift` bytes: the kernel's smallest access to this memory.
     shift: u32,
-    cells: Vec<Box<[Cell; PAGE_CELLS as usize]>>,
+    cells: Vec<[Cell; PAGE_CELLS as usize]>,
     /// Where each page that was touched stands in `cells`.
     pages: FxHashMap<u64, usize>,
     last_page: (u64, usize),
@@ -61,7 +61,7 @@ impl Shadow {
         if self.last_page.0 != page {
             let place = *self.pages.entry(page).or_insert(self.cells.len());
             if place == self.cells.len() {
-                self.cells.push(Box::default());
+                self.cells.push(Default::default());
             }
             self.last_page = (page, place);
         }
