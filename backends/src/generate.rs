@@ -143,7 +143,9 @@ impl<'a> Generator<'a> {
     fn compile(self, program: &ThreadProgram, output: Output) -> Result<Vec<u8>, GenerateError> {
         let library = llvm::open()?;
         let machine = machine::select(self.target, library.version().major)?;
-        Ok(llvm::compile(library, program, &machine, output)?)
+        let is_ptx = matches!((self.target, &output), (Target::Cuda { .. }, Output::Assembly));
+        let code = llvm::compile(library, program, &machine, output)?;
+        Ok(if is_ptx { crate::ptx_faults::avoid(&code) } else { code })
     }
 }
 

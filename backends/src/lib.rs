@@ -5,6 +5,7 @@ pub mod driver;
 mod generate;
 mod link;
 mod machine;
+mod ptx_faults;
 mod target;
 
 pub use falx_compiler::abi;
