@@ -48,16 +48,45 @@ const STACK_SIZE: usize = 512 << 20;
 
 /// Turns one instantiation of a kernel into IR.
 pub fn lower(source: KernelSource, specialization: Specialization) -> Result<Program, LowerError> {
-    let work = move || {
+    let work = move |budget| {
         let instances = Arena::new();
-        Lowering::new(&source, specialization, &instances).run(&source)
+        Lowering::new(&source, specialization, budget, &instances).run(&source)
     };
-    let thread = std::thread::Builder::new().name("falx-lower".into()).stack_size(STACK_SIZE).spawn(work);
-    match thread {
+    // Waiting for a thread can take longer than all the rest of a launch from the cache.
+    if let Some(outcome) = work(Some(Budget::from_here())) {
+        return outcome;
+    }
+    let unbounded = move || work(None).expect("only a budget makes lowering give up");
+    match std::thread::Builder::new().name("falx-lower".into()).stack_size(STACK_SIZE).spawn(unbounded) {
         Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
         // Where no such thread can be had, the caller's stack serves all but the largest kernels.
-        Err(_) => work(),
+        Err(_) => unbounded(),
     }
+}
+
+/// What lowering may use of a stack that it does not own.
+#[derive(Clone, Copy)]
+struct Budget {
+    lowest_address: usize,
+}
+
+impl Budget {
+    const STACK: usize = 128 << 10;
+    /// Resolving a variable recurses once for each branch that assigns it, which no expression sees.
+    const EXPRESSIONS: usize = 1000;
+
+    fn from_here() -> Self {
+        Self { lowest_address: stack_address().saturating_sub(Self::STACK) }
+    }
+
+    fn is_spent(self, expressions: usize) -> bool {
+        expressions > Self::EXPRESSIONS || stack_address() < self.lowest_address
+    }
+}
+
+fn stack_address() -> usize {
+    let marker = 0_u8;
+    std::ptr::from_ref(std::hint::black_box(&marker)).addr()
 }
 
 /// Why lowering did not come back with a value.
@@ -66,12 +95,15 @@ enum Stop {
     Diverged,
     /// The kernel cannot be compiled.
     Refused(Box<(Location, String)>),
+    /// It is too large for its [`Budget`].
+    OverBudget,
 }
 
 type Flow<T> = Result<T, Stop>;
 
 struct Lowering<'a> {
     specialization: Specialization,
+    budget: Option<Budget>,
     /// Where the first item's position stands, if the launch has one.
     offsets: Option<(ir::Memory, u64)>,
     locals: FxHashMap<groups::LocalKey, value::Node>,
@@ -94,12 +126,18 @@ struct Lowering<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    fn new(source: &KernelSource, specialization: Specialization, arena: &'a Arena<Instance>) -> Self {
+    fn new(
+        source: &KernelSource,
+        specialization: Specialization,
+        budget: Option<Budget>,
+        arena: &'a Arena<Instance>,
+    ) -> Self {
         let mode = if source.floats == FloatChoice::Fast { FloatMode::Fast } else { FloatMode::Exact };
         let mut builder = ir::Builder::new(source.dimensions, mode);
         builder.kernel.group = specialization.group;
         Self {
             specialization,
+            budget,
             offsets: None,
             locals: FxHashMap::default(),
             origins: FxHashMap::default(),
@@ -119,17 +157,22 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn run(mut self, source: &KernelSource) -> Result<Program, LowerError> {
+    /// Gives nothing if the budget does not do.
+    fn run(mut self, source: &KernelSource) -> Option<Result<Program, LowerError>> {
         let kernel = self.instance(source.function).expect("a kernel is written in Rust");
         self.position = Some((kernel, kernel.function.body.value.at));
         let name = kernel.function.name.clone();
-        let refused = |(location, reason)| LowerError { kernel: name.clone(), location, reason };
-        if let Err(Stop::Refused(refusal)) = self.settle(source) {
-            return Err(refused(*refusal));
-        }
+        let program = match self.settle(source) {
+            Err(Stop::OverBudget) => return None,
+            Err(Stop::Refused(refusal)) => Err(*refusal),
+            _ => self.finish(name.clone()),
+        };
+        Some(program.map_err(|(location, reason)| LowerError { kernel: name, location, reason }))
+    }
+
+    fn finish(mut self, name: String) -> Result<Program, (Location, String)> {
         let mut builder = self.ssa.finish();
-        converge::converge(&mut builder, &mut self.messages, &|label| locate(self.branches[&label]))
-            .map_err(refused)?;
+        converge::converge(&mut builder, &mut self.messages, &|label| locate(self.branches[&label]))?;
         if !self.specialization.traces {
             builder
                 .kernel
@@ -203,6 +246,9 @@ impl<'a> Lowering<'a> {
     /// Counts work toward the size limit.
     fn spend(&mut self) -> Flow<()> {
         self.expressions += 1;
+        if self.budget.is_some_and(|budget| budget.is_spent(self.expressions)) {
+            return Err(Stop::OverBudget);
+        }
         if self.expressions > MAX_EXPRESSIONS {
             return self.refuse(format!(
                 "with every call inlined it has over {MAX_EXPRESSIONS} expressions; split it, or turn repeated calls \
