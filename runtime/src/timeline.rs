@@ -35,6 +35,13 @@ const MARK_EVERY: u64 = 256;
 /// After this many bytes of new memory, pending work is waited for, since it may be all that holds dropped buffers.
 const ALLOCATE_AHEAD: usize = 1 << 30;
 
+/// Freed memory of at most this many bytes is kept for the next allocation of its size. The driver's own calls take
+/// longer than a small reduction, which needs such memory each time.
+const SPARE_SIZE: usize = 4 << 20;
+
+/// How many of those are kept.
+const SPARES: usize = 16;
+
 /// The buffers of a launch, each with whether it is written.
 pub type Uses<'a> = SmallVec<[(&'a Replica, bool); 32]>;
 
@@ -44,6 +51,8 @@ pub struct Timeline {
     /// The serial of the last launch retired.
     retired: AtomicU64,
     allocated_since_idle: AtomicUsize,
+    /// Addresses and sizes, the oldest first.
+    spares: Mutex<VecDeque<(u64, usize)>>,
     markers: Vec<Marker>,
     claims: u64,
     records: Records,
@@ -117,6 +126,7 @@ impl Timeline {
             ring: Mutex::default(),
             retired: AtomicU64::new(0),
             allocated_since_idle: AtomicUsize::new(0),
+            spares: Mutex::default(),
             markers,
             claims,
             records: Records { on_host: on_host.cast(), on_device },
@@ -242,12 +252,41 @@ impl Timeline {
 
     /// Device memory, taking back first what only finished launches still hold.
     pub fn allocate(&self, size: usize) -> Result<u64, DriverError> {
+        let mut spares = lock(&self.spares);
+        if let Some((address, _)) = spares.iter().position(|spare| spare.1 == size).and_then(|at| spares.remove(at)) {
+            return Ok(address);
+        }
+        drop(spares);
         if self.allocated_since_idle.fetch_add(size, Ordering::Relaxed) > ALLOCATE_AHEAD {
             self.wait_for_all();
         }
         self.stream.allocate(size).or_else(|_| {
             self.wait_for_all();
+            self.trim_spares(0);
             self.stream.allocate(size)
         })
+    }
+
+    /// Takes back memory from [`Self::allocate`].
+    ///
+    /// # Safety
+    ///
+    /// No launch uses it any more. Queued copies may, since its next user comes after them on the stream.
+    pub unsafe fn free(&self, address: u64, size: usize) {
+        if size > SPARE_SIZE {
+            // SAFETY: the caller's promise.
+            return unsafe { self.stream.free(address) };
+        }
+        lock(&self.spares).push_back((address, size));
+        self.trim_spares(SPARES);
+    }
+
+    fn trim_spares(&self, kept: usize) {
+        let mut spares = lock(&self.spares);
+        let excess = spares.len().saturating_sub(kept);
+        let oldest: Vec<_> = spares.drain(..excess).collect();
+        drop(spares);
+        // SAFETY: each was given to `free`, and is in the list no more.
+        oldest.into_iter().for_each(|(address, _)| unsafe { self.stream.free(address) });
     }
 }

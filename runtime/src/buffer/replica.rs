@@ -15,6 +15,7 @@ pub struct Replica {
     pub health: Arc<Health>,
     /// `None` if the buffer has no bytes.
     address: Option<u64>,
+    size: usize,
     // Serials on the timeline. Whoever must wait for one has the buffer by a later borrow than its launch had, which
     // orders the accesses.
     last_use: AtomicU64,
@@ -24,7 +25,7 @@ pub struct Replica {
 impl Replica {
     pub fn new(timeline: &'static Timeline, size: usize, health: Arc<Health>) -> Result<Self> {
         let address = (size != 0).then(|| timeline.allocate(size)).transpose()?;
-        Ok(Self { timeline, health, address, last_use: AtomicU64::new(0), last_write: AtomicU64::new(0) })
+        Ok(Self { timeline, health, address, size, last_use: AtomicU64::new(0), last_write: AtomicU64::new(0) })
     }
 
     pub fn address(&self) -> u64 {
@@ -56,7 +57,7 @@ impl Drop for Replica {
     fn drop(&mut self) {
         if let Some(address) = self.address {
             // SAFETY: it came from this stream, and `Timeline::release` kept it until its last launch was over.
-            unsafe { self.timeline.stream.free(address) };
+            unsafe { self.timeline.free(address, self.size) };
         }
     }
 }
