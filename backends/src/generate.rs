@@ -24,6 +24,34 @@ pub struct Code {
     pub bytes: Vec<u8>,
     /// How many neighbouring items in `x` a thread runs at once.
     pub items_per_thread: u32,
+    /// What its groups need, if it has any.
+    pub group: Option<GroupNeeds>,
+}
+
+/// How to launch a kernel with groups.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct GroupNeeds {
+    /// The items of a group, as `[z, y, x]`.
+    pub size: [u32; 3],
+    /// The bytes of local memory that the kernel declares with a fixed size, and uses.
+    pub local_size: u64,
+    /// The bytes of each group's area, before those that the launch sizes.
+    pub area_size: u64,
+}
+
+impl GroupNeeds {
+    /// The groups that cover a range.
+    pub fn groups(&self, range: [u64; 3]) -> [u64; 3] {
+        [0, 1, 2].map(|axis| range[axis].div_ceil(self.size[axis].into()))
+    }
+
+    /// Checks that a device with `limit` bytes of local memory has room for `sized` more.
+    pub fn admit(&self, sized: u64, limit: u64) -> Result<(), GenerateError> {
+        if self.local_size.saturating_add(sized) > limit {
+            return Err(GenerateError::LocalMemoryTooLarge { fixed: self.local_size, sized, limit });
+        }
+        Ok(())
+    }
 }
 
 /// A stage of compilation that can be read.
@@ -68,6 +96,14 @@ pub enum GenerateError {
          pass large values in a buffer"
     )]
     ArgumentsTooLarge(u32),
+    #[error(
+        "a group needs {} bytes of local memory ({fixed} fixed and {sized} sized at launch), and the device's limit \
+         is {limit}",
+        u128::from(*fixed) + u128::from(*sized)
+    )]
+    LocalMemoryTooLarge { fixed: u64, sized: u64, limit: u64 },
+    #[error("the kernel was made for sub-groups of {kernel}, and the target has sub-groups of {target}")]
+    WrongSubGroupSize { kernel: u32, target: u32 },
     #[error("cannot start the compiler's thread: {0}")]
     NoThread(String),
 }
@@ -95,21 +131,28 @@ impl<'a> Generator<'a> {
     /// Compiles a kernel.
     pub fn code(self, kernel: &Kernel) -> Result<Code, GenerateError> {
         on_deep_stack(|| {
-            let program = self.widen(kernel)?;
+            let kernel = self.simplify(kernel)?;
+            let program = self.widen(&kernel)?;
+            let (local_size, area_size) = (kernel.local_layout().1, program.area().size);
+            let group = kernel.group.map(|group| GroupNeeds { size: group.size, local_size, area_size });
+            if let Some((group, limit)) = group.zip(machine::local_memory(self.target)) {
+                group.admit(0, limit)?;
+            }
             let bytes = match self.target {
                 Target::Cpu(_) => self.compile(&program, Output::Object)?,
                 Target::Cuda { .. } => self.compile(&program, Output::Assembly)?,
                 Target::Amd { .. } => link_code_object(&self.compile(&program, Output::Object)?)?,
             };
-            Ok(Code { bytes, items_per_thread: program.items.into() })
+            Ok(Code { bytes, items_per_thread: program.items.into(), group })
         })
     }
 
     /// Compiles a kernel as far as a stage, and gives that as text.
     pub fn text(self, kernel: &Kernel, stage: Stage) -> Result<String, GenerateError> {
         on_deep_stack(|| {
+            let kernel = &self.simplify(kernel)?;
             let output = match stage {
-                Stage::Simplified => return Ok(self.simplify(kernel)?.to_string()),
+                Stage::Simplified => return Ok(kernel.to_string()),
                 Stage::Widened => return Ok(self.widen(kernel)?.kernel.to_string()),
                 Stage::LlvmIr => Output::LlvmIr,
                 Stage::Assembly => Output::Assembly,
@@ -120,6 +163,10 @@ impl<'a> Generator<'a> {
 
     fn simplify(self, kernel: &Kernel) -> Result<Kernel, GenerateError> {
         kernel.verify()?;
+        let target = self.target.sub_group_size();
+        if let Some(kernel) = kernel.group.map(|group| group.sub_group_size).filter(|&size| size != target) {
+            return Err(GenerateError::WrongSubGroupSize { kernel, target });
+        }
         let is_gpu = !matches!(self.target, Target::Cpu(_));
         let mut kernel = kernel.clone();
         passes::settle_approximations(&mut kernel, is_gpu);
@@ -133,8 +180,8 @@ impl<'a> Generator<'a> {
         }
     }
 
-    fn widen(self, kernel: &Kernel) -> Result<ThreadProgram, GenerateError> {
-        let program = passes::distribute(&self.simplify(kernel)?, machine::hardware(self.target), self.widening);
+    fn widen(self, simplified: &Kernel) -> Result<ThreadProgram, GenerateError> {
+        let program = passes::distribute(simplified, machine::hardware(self.target), self.widening);
         let kernel = passes::simplify(program.kernel);
         kernel.verify()?;
         Ok(ThreadProgram { kernel, ..program })

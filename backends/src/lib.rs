@@ -10,6 +10,8 @@ mod target;
 
 pub use falx_compiler::abi;
 pub use falx_compiler::passes::Widening;
-pub use generate::{Code, GenerateError, Generator, MAX_GPU_ARGUMENTS_SIZE, MAX_PRIVATE_SIZE, Stage, generate};
+pub use generate::{
+    Code, GenerateError, Generator, GroupNeeds, MAX_GPU_ARGUMENTS_SIZE, MAX_PRIVATE_SIZE, Stage, generate,
+};
 pub use link::LinkError;
 pub use target::{CpuLevel, Target};

@@ -28,6 +28,9 @@ const NVIDIA: [((u32, u32), u32, u32); 18] = [
     ((12, 1), 88, 21),
 ];
 
+/// The first version whose shuffles and votes wait for their warp.
+const OLDEST_PTX: u32 = 60;
+
 /// AMD's architectures, by the first supported LLVM that knows them.
 const AMD: [(u32, &str); 2] = [
     (
@@ -38,6 +41,12 @@ const AMD: [(u32, &str); 2] = [
     ),
     (20, "gfx950 gfx1153"),
 ];
+
+/// The local memory of a group, where the architecture alone decides it.
+pub(crate) fn local_memory(target: &Target) -> Option<u64> {
+    let Target::Amd { architecture } = target else { return None };
+    Some(if architecture == "gfx950" { 160 << 10 } else { 64 << 10 })
+}
 
 pub(crate) fn hardware(target: &Target) -> Hardware {
     let Target::Cpu(level) = target else { return Hardware::Gpu };
@@ -59,7 +68,8 @@ pub(crate) fn select(target: &Target, llvm: u32) -> Result<Machine, GenerateErro
             let newest =
                 NVIDIA.iter().rfind(|(capability, _, since)| capability <= compute_capability && *since <= llvm);
             let ((major, minor), ptx, _) = newest.ok_or_else(|| unknown("sm_50 and later".into()))?;
-            Ok(Machine { isa: Isa::Nvptx, processor: format!("sm_{major}{minor}"), features: format!("+ptx{ptx}") })
+            let features = format!("+ptx{}", ptx.max(&OLDEST_PTX));
+            Ok(Machine { isa: Isa::Nvptx, processor: format!("sm_{major}{minor}"), features })
         }
         Target::Amd { architecture } => {
             let lists = AMD.iter().filter(|(since, _)| *since <= llvm);

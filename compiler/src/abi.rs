@@ -2,13 +2,17 @@
 //!
 //! Every kernel takes one block of bytes: a [`Header`], and at [`ARGUMENTS_AT`] the arguments as
 //! [`Space::Arguments`](crate::ir::Space::Arguments) lays them out. A GPU gets the block by value, as its only
-//! parameter, 16-aligned and padded to a multiple of 16. The CPU gets its address and that of a [`Tile`], and returns
-//! whether an item panicked.
+//! parameter, 16-aligned and padded to a multiple of 16. The CPU gets its address, that of a [`Tile`] and that of the
+//! area, and returns whether an item panicked.
 //!
 //! On a GPU, `x` runs along the range's last dimension, `y` along the one before, and `z` along the one before that.
 //! In each, a thread's first item is `origin + (group * group size + thread) * items`, where `items` is the code's
 //! items per thread in `x` and 1 otherwise. Any group shape of at most [`MAX_GROUP_SIZE`] threads works, and threads
 //! past the range do nothing.
+//!
+//! A kernel with groups must be launched with its own group shape, and its origin and tiles count groups, not items.
+//! Each running group needs an *area* of its own: as many bytes as its code asks for, and [`Header::local_size`] more.
+//! On a GPU that is the launch's dynamic shared memory, and on the CPU it starts at a multiple of [`AREA_ALIGN`].
 
 use crate::MAX_PANIC_WORDS;
 
@@ -23,6 +27,9 @@ pub const MAX_GROUP_SIZE: u32 = 256;
 
 /// A buffer on a GPU starts at a multiple of this. On the CPU it is only aligned for its element.
 pub const GPU_BUFFER_ALIGN: u32 = 16;
+
+/// The alignment of a group's area on the CPU.
+pub const AREA_ALIGN: usize = 64;
 
 /// The start of a launch's block.
 #[derive(Clone, Copy, Debug, Default)]

@@ -1,14 +1,17 @@
 //! Puts generated code in executable memory, and calls it.
 
-use falx_compiler::abi::{ENTRY, Header, Tile};
+use falx_compiler::abi::{AREA_ALIGN, ENTRY, Header, Tile};
 use memmap2::{Mmap, MmapMut};
 
 use super::imports;
 use super::schedule::Scheduler;
 use crate::link::{Image, LinkError};
-use crate::{Code, CpuLevel, GenerateError};
+use crate::{Code, CpuLevel, GenerateError, GroupNeeds};
 
-type Entry = unsafe extern "C" fn(block: *const u8, tile: &Tile) -> bool;
+type Entry = unsafe extern "C" fn(block: *const u8, tile: &Tile, area: *mut Line) -> bool;
+
+#[repr(C, align(64))]
+struct Line([u8; AREA_ALIGN]);
 
 /// A kernel that is ready to run on this machine's processor.
 #[derive(Debug)]
@@ -16,6 +19,7 @@ pub struct Loaded {
     memory: Mmap,
     entry: usize,
     scheduler: Scheduler,
+    pub(crate) group: Option<GroupNeeds>,
 }
 
 impl Loaded {
@@ -29,7 +33,8 @@ impl Loaded {
             memory.make_exec()
         };
         let memory = map().map_err(|error| LinkError(format!("no executable memory: {error}")))?;
-        Ok(Self { memory, entry: image.find(ENTRY)?, scheduler: Scheduler::new(code.items_per_thread.into()) })
+        let scheduler = Scheduler::new(code.items_per_thread.into());
+        Ok(Self { memory, entry: image.find(ENTRY)?, scheduler, group: code.group })
     }
 
     /// Runs the range in the block's header, and returns when all items are done or one has panicked.
@@ -41,12 +46,15 @@ impl Loaded {
     /// kernel may write.
     pub unsafe fn run(&self, block: &[u8]) {
         // SAFETY: the caller vouches that the block is aligned and starts with a header.
-        let range = unsafe { (*block.as_ptr().cast::<Header>()).range };
+        let Header { range, local_size, .. } = unsafe { *block.as_ptr().cast::<Header>() };
+        let (range, area_size) = self.group.map_or((range, 0), |it| (it.groups(range), it.area_size + local_size));
         // SAFETY: the entry point has this signature, and `self` keeps it mapped.
         let entry = unsafe { std::mem::transmute::<*const u8, Entry>(self.memory[self.entry..].as_ptr()) };
         self.scheduler.run(range, &|tile| {
-            // SAFETY: the caller vouches for the block, and the scheduler's tiles lie in its range.
-            let panicked = unsafe { entry(block.as_ptr(), tile) };
+            let mut area = Vec::<Line>::with_capacity((area_size as usize).div_ceil(AREA_ALIGN));
+            // SAFETY: the caller vouches for the block, the scheduler's tiles lie in its range, and the area is as large
+            // as the code asked for.
+            let panicked = unsafe { entry(block.as_ptr(), tile, area.as_mut_ptr()) };
             // SAFETY: every x86-64 has SSE. Other fences do not order streaming stores.
             #[cfg(target_arch = "x86_64")]
             unsafe {

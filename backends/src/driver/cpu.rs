@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{Generator, Target, Widening, cpu::Loaded};
 
-/// As much as any GPU has, and little enough for a thread's stack.
+/// As much as any GPU has, so that a kernel written for one runs here.
 const LOCAL_MEMORY: u32 = 256 << 10;
 
 pub fn group_limits(sub_group_size: u32) -> GroupLimits {
@@ -90,6 +90,9 @@ impl Compiler for Cpu {
 
 impl Executable for Loaded {
     unsafe fn launch(&self, block: &mut Block) -> Result<()> {
+        if let Some(group) = self.group {
+            group.admit(block.header().local_size, LOCAL_MEMORY.into()).map_err(DriverError::refusal)?;
+        }
         // SAFETY: the code was made for `Target::host`, and the rest is the caller's promise.
         unsafe { self.run(freeze(block.bytes())) };
         Ok(())

@@ -13,7 +13,7 @@ pub struct Limits {
 /// One call to the driver.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Grid {
-    /// Its first item.
+    /// Its first item, or its first group for a kernel with groups.
     pub origin: [u64; 3],
     pub groups: [u32; 3],
     pub group: [u32; 3],
@@ -30,20 +30,31 @@ pub fn cover<E>(
     let items = u64::from(items_per_thread);
     let threads = [range[0], range[1], divide_up(range[2], items)];
     let group = group_shape(threads, limits.group);
-    let groups = [0, 1, 2].map(|d| divide_up(threads[d], group[d].into()));
+    cover_groups([0, 1, 2].map(|d| divide_up(threads[d], group[d].into())), group, limits, |grid| {
+        let [z, y, x] = [0, 1, 2].map(|d| grid.origin[d] * u64::from(group[d]));
+        launch(Grid { origin: [z, y, x * items], ..grid })
+    })
+}
+
+/// The same for a number of groups of a given shape. The origins count groups.
+pub fn cover_groups<E>(
+    groups: [u64; 3],
+    group: [u32; 3],
+    limits: &Limits,
+    mut launch: impl FnMut(Grid) -> Result<(), E>,
+) -> Result<(), E> {
     if (0..3).all(|d| groups[d] <= limits.groups[d].into()) {
         return launch(Grid { origin: [0; 3], groups: groups.map(|count| count as u32), group });
     }
-    // The first thread and the number of groups of each part of one dimension.
+    // The first group and the number of groups of each part of one dimension.
     let parts = |d: usize| {
-        let span = u64::from(group[d]) * u64::from(limits.groups[d]);
-        std::iter::successors(Some(0), move |first| Some(first + span).filter(|&next| next < threads[d]))
-            .map(move |first| (first, (threads[d] - first).min(span).div_ceil(group[d].into()) as u32))
+        let most = u64::from(limits.groups[d]);
+        (0..groups[d]).step_by(most as usize).map(move |first| (first, (groups[d] - first).min(most) as u32))
     };
     for (z, deep) in parts(0) {
         for (y, high) in parts(1) {
             for (x, wide) in parts(2) {
-                launch(Grid { origin: [z, y, x * items], groups: [deep, high, wide], group })?;
+                launch(Grid { origin: [z, y, x], groups: [deep, high, wide], group })?;
             }
         }
     }

@@ -69,6 +69,11 @@ pub enum DriverError {
 }
 
 impl DriverError {
+    /// A launch asks for more than the device has.
+    fn refusal(error: GenerateError) -> Self {
+        Self::Failed(error.to_string())
+    }
+
     /// Puts what was being done in front of the message.
     fn context(mut self, doing: String) -> Self {
         let (Self::Unavailable(text) | Self::Compile(text) | Self::OutOfMemory(text) | Self::Failed(text)) = &mut self;

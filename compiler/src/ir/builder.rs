@@ -38,6 +38,14 @@ impl Builder {
         builder
     }
 
+    /// Goes on with a kernel, at the end of its body.
+    pub fn resume(kernel: Kernel) -> Self {
+        let labels = kernel.instructions().filter_map(|it| it.op.label()).max().map_or(0, |last| last.index() + 1);
+        let constants = kernel.values.iter().filter(|(_, data)| data.constant.is_some());
+        let constants = constants.map(|(value, &data)| (data, value)).collect();
+        Self { region: kernel.body, kernel, constants, labels }
+    }
+
     /// A label that no construct has yet.
     pub fn new_label(&mut self) -> Label {
         self.labels += 1;
@@ -181,6 +189,15 @@ impl Builder {
         match self.kernel.constant(mask) {
             Some(bits) => self.boolean(bits != 0),
             None => self.define(Op::Any(mask), Scalar::Bool),
+        }
+    }
+
+    /// Appends [`Op::MaskBits`]. A scalar counts as one lane.
+    pub fn mask_bits(&mut self, mask: Value) -> Value {
+        match (self.kernel.constant(mask), self.kernel.type_of(mask).lanes) {
+            (Some(bits), lanes) => self.constant(Scalar::I64, (bits << lanes) - bits),
+            (None, 1) => self.cast(Cast::ZeroExtend, mask, Scalar::I64),
+            (None, _) => self.define(Op::MaskBits(mask), Scalar::I64),
         }
     }
 

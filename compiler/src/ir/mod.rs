@@ -32,7 +32,8 @@
 //!
 //! [`passes::distribute`](crate::passes::distribute) turns the code of one item into the code of one thread, which runs
 //! many. Only such a program has values of several lanes, on which arithmetic works lane by lane, and the operations
-//! from [`Op::Launch`] on. It has no `GlobalId`, so the words of each panic start with the item's position.
+//! from [`Op::Launch`] on. It has no `GlobalId`, so the words of each panic start with the item's position. The exception
+//! is a kernel with groups on a GPU, which is its own thread program.
 
 mod builder;
 pub mod fold;
@@ -253,6 +254,10 @@ pub enum Op {
     Any(Value),
     /// The first true lane of a mask as an `I64`, or 64 if there is none.
     FirstLane(Value),
+    /// An `I64` with a bit set for each true lane of a mask.
+    MaskBits(Value),
+    /// For each lane, the vector's lane that its `I32` in `lanes` names, modulo the number of lanes.
+    Permute { vector: Value, lanes: Value },
     /// Reads the active lanes, and gives zero in the others.
     LoadLanes(Access),
     /// Writes the active lanes. A streaming store has no inactive ones, and bypasses the caches.

@@ -115,6 +115,8 @@ impl<'a> Printer<'a> {
             Op::Select(..) => "select".into(),
             Op::Splat(_) => "splat".into(),
             Op::Extract { .. } => "extract".into(),
+            Op::MaskBits(_) => "mask_bits".into(),
+            Op::Permute { .. } => "permute".into(),
             Op::Any(_) => "any".into(),
             Op::FirstLane(_) => "first_lane".into(),
             Op::Address(memory) => format!("address {}", self.memory(*memory)?),

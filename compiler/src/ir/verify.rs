@@ -151,7 +151,8 @@ impl<'a> Verifier<'a> {
 
     fn types(&self, op: &Op, results: &[Value]) -> Checked {
         if op.label().is_none() {
-            let has_result = !op.has_effect() || matches!(op, Op::Atomic(it) if it.op != AtomicOp::Store);
+            let has_result =
+                !op.has_effect() || *op == Op::HasFailed || matches!(op, Op::Atomic(it) if it.op != AtomicOp::Store);
             require(results.len() == usize::from(has_result), "an operation has its number of results")?;
         }
         let needs_group = op.collective_scope().is_some()
@@ -208,7 +209,10 @@ impl<'a> Verifier<'a> {
                 ty(vector).lanes > 1 && result == ty(vector).scalar.into() && self.is(lane, Scalar::I64)
             }
             Op::Any(mask) => is_mask(mask) && result == Scalar::Bool.into(),
-            Op::FirstLane(mask) => is_mask(mask) && result == Scalar::I64.into(),
+            Op::FirstLane(mask) | Op::MaskBits(mask) => is_mask(mask) && result == Scalar::I64.into(),
+            Op::Permute { vector, lanes } => {
+                ty(vector) == result && ty(lanes) == Type { scalar: Scalar::I32, ..result } && result.lanes > 1
+            }
             Op::LoadLanes(access) => self.reaches(access, result),
             Op::StoreLanes { access, value, streaming } => {
                 self.writable(access.memory)?;

@@ -16,7 +16,7 @@ macro_rules! each_operand {
             Op::LocalId(_) | Op::LocalIndex | Op::GroupId(_) | Op::Range(_) => {}
             Op::Barrier(_) | Op::Fence(..) | Op::HasFailed | Op::At(_) => {}
             Op::Launch(..) | Op::Address(_) | Op::LaneIds => {}
-            Op::Count(a) | Op::Ballot(a) => $visit(a),
+            Op::Count(a) | Op::Ballot(a) | Op::MaskBits(a) => $visit(a),
             Op::Atomic(atomic) => atomic.operands.$iter().for_each($visit),
             Op::Unary(_, a) | Op::Cast(_, a) | Op::Splat(a) | Op::Any(a) | Op::FirstLane(a) => $visit(a),
             Op::Load { offset: a, .. } | Op::If { condition: a, .. } => $visit(a),
@@ -24,6 +24,7 @@ macro_rules! each_operand {
             | Op::Compare(_, a, b)
             | Op::Store { offset: a, value: b, .. }
             | Op::Shuffle { value: a, lane: b }
+            | Op::Permute { vector: a, lanes: b }
             | Op::Extract { vector: a, lane: b }
             | Op::LoadLanes(Access { offset: a, mask: b, .. }) => [a, b].into_iter().for_each($visit),
             Op::MulAdd(a, b, c)
@@ -85,7 +86,7 @@ impl Op {
     /// Whether it must run even if its results are unused. For a construct, that depends on its regions instead.
     pub fn has_effect(&self) -> bool {
         matches!(self, Self::Store { .. } | Self::StoreLanes { .. } | Self::Assert { .. } | Self::Print(_))
-            || matches!(self, Self::Barrier(_) | Self::Atomic(_) | Self::Fence(..) | Self::At(_))
+            || matches!(self, Self::Barrier(_) | Self::Atomic(_) | Self::Fence(..) | Self::HasFailed | Self::At(_))
     }
 
     /// For a collective, the items that run it together.
@@ -147,7 +148,12 @@ impl Space {
 impl Kernel {
     /// The body and every region inside it, outer ones first.
     pub fn reachable_regions(&self) -> impl Iterator<Item = Region> {
-        let mut pending = vec![self.body];
+        self.regions_from(self.body)
+    }
+
+    /// A region and every one inside it, outer ones first.
+    pub fn regions_from(&self, outermost: Region) -> impl Iterator<Item = Region> {
+        let mut pending = vec![outermost];
         std::iter::from_fn(move || {
             let region = pending.pop()?;
             pending.extend(self.regions[region].instructions.iter().flat_map(|it| it.op.regions()).rev());
@@ -157,7 +163,12 @@ impl Kernel {
 
     /// Every instruction in the body, at any depth.
     pub fn instructions(&self) -> impl Iterator<Item = &Instruction> {
-        self.reachable_regions().flat_map(|region| &self.regions[region].instructions)
+        self.instructions_in(self.body)
+    }
+
+    /// Every instruction in a region, at any depth.
+    pub fn instructions_in(&self, region: Region) -> impl Iterator<Item = &Instruction> {
+        self.regions_from(region).flat_map(|region| &self.regions[region].instructions)
     }
 
     /// The memories that the code names.

@@ -79,7 +79,7 @@ pub fn compile(
     let module = context.create_module("falx");
     module.set_triple(&target.get_triple());
     module.set_data_layout(&target.get_target_data().get_data_layout());
-    emit::kernel(&context, &module, program, machine.isa)?;
+    emit::kernel(&context, &module, program, machine)?;
     module.verify().map_err(CompileError::new)?;
     module.run_passes(&pipeline(&program.kernel), &target, PassBuilderOptions::create()).map_err(CompileError::new)?;
     let file_type = match output {
@@ -140,7 +140,7 @@ fn pipeline(kernel: &Kernel) -> String {
     if loops > 0 {
         passes += &format!(
             ",jump-threading,correlated-propagation,loop-mssa(loop-rotate,licm,simple-loop-unswitch),{TIDY},\
-             loop(indvars,loop-unroll-full),sroa,gvn,dse,loop-unroll<O2>,{TIDY},loop-mssa(licm)"
+             loop(indvars,loop-deletion,loop-unroll-full),sroa,gvn,dse,loop-unroll<O2>,{TIDY},loop-mssa(licm)"
         );
     }
     format!("function({passes})")

@@ -2,9 +2,10 @@
 
 mod simplify;
 mod widen;
+mod write;
 
 pub use simplify::simplify;
-pub use widen::{Hardware, Simd, ThreadProgram, Widening, distribute};
+pub use widen::{Area, Hardware, Simd, ThreadProgram, Widening, distribute};
 
 use crate::ir::{Kernel, Op};
 

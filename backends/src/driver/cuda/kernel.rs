@@ -5,12 +5,12 @@ use std::{
     ptr, slice,
 };
 
-use cudarc::driver::sys::{CUfunction, CUjit_option, CUjitInputType};
+use cudarc::driver::sys::{CUfunction, CUfunction_attribute, CUjit_option, CUjitInputType};
 
 use super::{api::call, stream::CudaStream};
 use crate::{
-    Code,
-    abi::ENTRY,
+    Code, GroupNeeds,
+    abi::{ENTRY, Header},
     driver::{
         Block, DriverError, Executable, Result,
         grid::{self, Grid, Limits},
@@ -61,6 +61,9 @@ pub struct CudaKernel {
     stream: CudaStream,
     function: CUfunction,
     items_per_thread: u32,
+    group: Option<GroupNeeds>,
+    /// The device's limit for one group.
+    local_memory: u32,
 }
 
 // SAFETY: the driver's handles may be used from any thread, also at the same time.
@@ -72,21 +75,32 @@ impl CudaKernel {
     /// # Safety
     ///
     /// The code's bytes came from [`assemble`], for the driver is not told their length.
-    pub unsafe fn load(stream: CudaStream, code: &Code) -> Result<Self> {
+    pub unsafe fn load(stream: CudaStream, code: &Code, local_memory: u32) -> Result<Self> {
         let entry = CString::new(ENTRY).expect("the name has no NUL");
         let (mut module, mut function) = (ptr::null_mut(), ptr::null_mut());
         // SAFETY: the caller's promise. The driver copies what it needs of the image.
         stream.context.enter(|| unsafe {
             call!(cuModuleLoadData(&mut module, code.bytes.as_ptr().cast()))?;
-            call!(cuModuleGetFunction(&mut function, module, entry.as_ptr()))
+            call!(cuModuleGetFunction(&mut function, module, entry.as_ptr()))?;
+            if code.group.is_some() {
+                // A launch gets more than 48 KiB only if its function has asked beforehand.
+                let limit = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+                call!(cuFuncSetAttribute(function, limit, local_memory as i32))?;
+            }
+            Ok(())
         })?;
-        Ok(Self { stream, function, items_per_thread: code.items_per_thread })
+        Ok(Self { stream, function, items_per_thread: code.items_per_thread, group: code.group, local_memory })
     }
 }
 
 impl Executable for CudaKernel {
     unsafe fn launch(&self, block: &mut Block) -> Result<()> {
-        let range = block.header().range;
+        let Header { range, local_size, .. } = *block.header();
+        let mut shared = 0;
+        if let Some(group) = self.group {
+            group.admit(local_size, self.local_memory.into()).map_err(DriverError::refusal)?;
+            shared = (group.area_size + local_size) as u32;
+        }
         let launch = |Grid { origin, groups: [deep, high, wide], group: [z, y, x] }| {
             block.header().origin = origin;
             let (mut parameter, stream) = (block.bytes().as_mut_ptr().cast::<c_void>(), self.stream.handle);
@@ -100,7 +114,7 @@ impl Executable for CudaKernel {
                     x,
                     y,
                     z,
-                    0,
+                    shared,
                     stream,
                     &mut parameter,
                     ptr::null_mut()
@@ -108,6 +122,9 @@ impl Executable for CudaKernel {
             }
             .map_err(|error| error.context(format!("cannot launch {wide}×{high}×{deep} groups of {x}×{y}×{z} threads")))
         };
-        self.stream.context.enter(|| grid::cover(range, self.items_per_thread, &LIMITS, launch))
+        self.stream.context.enter(|| match self.group {
+            Some(group) => grid::cover_groups(group.groups(range), group.size, &LIMITS, launch),
+            None => grid::cover(range, self.items_per_thread, &LIMITS, launch),
+        })
     }
 }

@@ -131,6 +131,8 @@ impl Compiler for Cuda {
 
     unsafe fn load(&self, image: &[u8]) -> Result<Box<dyn Executable>> {
         // SAFETY: by the caller's promise, the image is one that `compile` made.
-        Ok(Box::new(unsafe { kernel::CudaKernel::load(self.stream, &super::image::unpack(image)?) }?))
+        Ok(Box::new(unsafe {
+            kernel::CudaKernel::load(self.stream, &super::image::unpack(image)?, self.groups.local_memory)
+        }?))
     }
 }

@@ -10,11 +10,15 @@ use inkwell::values::{FunctionValue, InstructionOpcode as Opcode, PointerValue};
 
 use super::{Built, Emitter, Isa, Part};
 use crate::abi::{ARGUMENTS_AT, ENTRY, Header, MAX_GROUP_SIZE, Tile};
-use crate::ir::{FloatMode, Kernel, Launch, Scalar};
+use crate::ir::{FloatMode, Group, Kernel, Launch, Scalar};
+
+pub(super) const THREAD_IN_GROUP: [&str; 2] = ["nvvm.read.ptx.sreg.tid", "amdgcn.workitem.id"];
+pub(super) const GROUP_IN_GRID: [&str; 2] = ["nvvm.read.ptx.sreg.ctaid", "amdgcn.workgroup.id"];
 
 const PTX_KERNEL_CONVENTION: u32 = 71;
 const AMDGPU_KERNEL_CONVENTION: u32 = 91;
 const GPU_GLOBAL_SPACE: u16 = 1;
+const GPU_LOCAL_SPACE: u16 = 3;
 const AMDGPU_CONSTANT_SPACE: u16 = 4;
 /// Where code object version 5 keeps the group's three `u16` sizes among the implicit arguments.
 const AMDGPU_GROUP_SIZE_AT: usize = 12;
@@ -39,7 +43,7 @@ pub(super) fn declare_entry<'c>(
 ) -> FunctionValue<'c> {
     let pointer = |space: u16| context.ptr_type(space.into()).into();
     let signature = match isa {
-        Isa::X86 => context.i8_type().fn_type(&[pointer(0), pointer(0)], false),
+        Isa::X86 => context.i8_type().fn_type(&[pointer(0), pointer(0), pointer(0)], false),
         Isa::Nvptx => context.void_type().fn_type(&[pointer(0)], false),
         Isa::Amdgpu => context.void_type().fn_type(&[pointer(AMDGPU_CONSTANT_SPACE)], false),
     };
@@ -49,6 +53,7 @@ pub(super) fn declare_entry<'c>(
     let option = |name: &str, value: &str| {
         function.add_attribute(AttributeLoc::Function, context.create_string_attribute(name, value));
     };
+    let number = |number: u32| context.i32_type().const_int(number.into(), false).into();
     let block_size = ARGUMENTS_AT as u32 + kernel.arguments_size;
     let pass_block = |how| {
         let block = context.i8_type().array_type(block_size.next_multiple_of(16));
@@ -56,6 +61,9 @@ pub(super) fn declare_entry<'c>(
         flag(AttributeLoc::Param(0), "align", 16);
     };
     flag(AttributeLoc::Function, "nounwind", 0);
+    if isa != Isa::X86 {
+        flag(AttributeLoc::Function, "convergent", 0);
+    }
     match isa {
         Isa::X86 => {
             flag(AttributeLoc::Param(0), "dereferenceable", block_size.into());
@@ -69,11 +77,27 @@ pub(super) fn declare_entry<'c>(
         Isa::Nvptx => {
             function.set_call_conventions(PTX_KERNEL_CONVENTION);
             pass_block("byval");
+            if let Some(Group { size: [z, y, x], .. }) = kernel.group {
+                // This keeps the registers few enough for the group. Up to LLVM 20 it is read from the annotations.
+                option("nvvm.reqntid", &format!("{x},{y},{z}"));
+                for (name, size) in [("reqntidx", x), ("reqntidy", y), ("reqntidz", z)] {
+                    let (entry, name) = (function.as_global_value().as_pointer_value(), context.metadata_string(name));
+                    let node = context.metadata_node(&[entry.into(), name.into(), number(size)]);
+                    module.add_global_metadata("nvvm.annotations", &node).expect("it is a node");
+                }
+            }
         }
         Isa::Amdgpu => {
             function.set_call_conventions(AMDGPU_KERNEL_CONVENTION);
             pass_block("byref");
-            option("amdgpu-flat-work-group-size", &format!("1,{MAX_GROUP_SIZE}"));
+            let (least, most) = kernel.group.map_or((1, MAX_GROUP_SIZE), |group| (group.items(), group.items()));
+            option("amdgpu-flat-work-group-size", &format!("{least},{most}"));
+            if let Some(Group { size: [z, y, x], .. }) = kernel.group {
+                let node = context.metadata_node(&[x, y, z].map(number));
+                function.as_global_value().set_metadata(node, context.get_kind_id("reqd_work_group_size"));
+            }
+            // LLVM 19's way to allow the instructions that add floats atomically.
+            option("amdgpu-unsafe-fp-atomics", "true");
             option("uniform-work-group-size", "true");
             AMDGPU_UNUSED_INPUTS.iter().for_each(|input| option(&format!("amdgpu-no-{input}"), ""));
             let version = context.i32_type().const_int(500, false);
@@ -123,33 +147,54 @@ impl<'c> Emitter<'_, 'c> {
     }
 
     pub(super) fn launch(&self, fact: Launch, dimension: u8) -> Built<Part<'c>> {
-        let axis = usize::from(self.kernel.dimensions - 1 - dimension);
-        let read =
-            |base, array| self.read_fixed(base, array + (2 - axis) * size_of::<u64>(), self.llvm_type(Scalar::I64));
+        let axis = self.kernel.axis(dimension);
+        let read = |base, array| self.read_fixed(base, array + axis * size_of::<u64>(), self.llvm_type(Scalar::I64));
         match (fact, self.isa) {
             (Launch::First, Isa::X86) => read(self.parameter(1), offset_of!(Tile, first)),
             (Launch::End, Isa::X86) => read(self.parameter(1), offset_of!(Tile, end)),
             (Launch::Range | Launch::End, _) => read(self.block(), offset_of!(Header, range)),
             (Launch::First, _) => read(self.block(), offset_of!(Header, origin)),
-            (Launch::Thread, _) => self.thread_id(axis),
+            (Launch::Thread, _) => self.thread_id(dimension),
         }
     }
 
-    /// The thread's position in the grid, where axis 0 is `x`.
-    fn thread_id(&self, axis: usize) -> Built<Part<'c>> {
-        let letter = ["x", "y", "z"][axis];
-        let register = |name: &str| self.compute(&format!("{name}.{letter}"), &[]);
-        let [group, size, thread] = match self.isa {
+    /// The thread's position in the grid.
+    fn thread_id(&self, dimension: u8) -> Built<Part<'c>> {
+        let size = match self.isa {
             Isa::X86 => return Ok(self.word(0)),
-            Isa::Nvptx => ["ctaid", "ntid", "tid"].map(|name| register(&format!("nvvm.read.ptx.sreg.{name}"))),
+            Isa::Nvptx => self.id_register(["nvvm.read.ptx.sreg.ntid", ""], dimension)?,
             Isa::Amdgpu => {
                 let implicit = self.compute("amdgcn.implicitarg.ptr", &[])?.into_pointer_value();
-                let place = self.field(implicit, AMDGPU_GROUP_SIZE_AT + axis * size_of::<u16>());
-                let (size, _) = self.read(place, self.llvm_type(Scalar::I16), 2)?;
-                [register("amdgcn.workgroup.id"), Ok(size), register("amdgcn.workitem.id")]
+                let at = AMDGPU_GROUP_SIZE_AT + (2 - self.kernel.axis(dimension)) * size_of::<u16>();
+                let (size, _) = self.read(self.field(implicit, at), self.llvm_type(Scalar::I16), 2)?;
+                self.convert(Opcode::ZExt, size, self.llvm_type(Scalar::I64))?
             }
+        };
+        let first = self.apply(Opcode::Mul, self.id_register(GROUP_IN_GRID, dimension)?, size)?;
+        self.apply(Opcode::Add, first, self.id_register(THREAD_IN_GROUP, dimension)?)
+    }
+
+    /// Reads one dimension of a GPU's register, named for NVIDIA and for AMD, as an `i64`.
+    pub(super) fn id_register(&self, names: [&str; 2], dimension: u8) -> Built<Part<'c>> {
+        let (name, letter) =
+            (names[usize::from(self.isa == Isa::Amdgpu)], ["z", "y", "x"][self.kernel.axis(dimension)]);
+        self.convert(Opcode::ZExt, self.compute(&format!("{name}.{letter}"), &[])?, self.llvm_type(Scalar::I64))
+    }
+
+    /// The start of the group's area.
+    pub(super) fn area_start(&self) -> PointerValue<'c> {
+        if self.isa == Isa::X86 {
+            return self.parameter(2);
         }
-        .map(|number| self.convert(Opcode::ZExt, number?, self.llvm_type(Scalar::I64)));
-        self.apply(Opcode::Add, self.apply(Opcode::Mul, group?, size?)?, thread?)
+        let declare = || {
+            let area = self.module.add_global(self.context.i8_type().array_type(0), Some(self.local_space()), "area");
+            area.set_alignment(self.area.align);
+            area
+        };
+        self.module.get_global("area").unwrap_or_else(declare).as_pointer_value()
+    }
+
+    pub(super) fn local_space(&self) -> AddressSpace {
+        GPU_LOCAL_SPACE.into()
     }
 }

@@ -47,13 +47,38 @@ impl<'c> Emitter<'_, 'c> {
     }
 
     pub(super) fn first_lane(&self, mask: Value) -> Built<Part<'c>> {
+        self.compute("cttz", &[self.all_mask_bits(mask)?, self.constant(Scalar::Bool, 0)])
+    }
+
+    pub(super) fn all_mask_bits(&self, mask: Value) -> Built<Part<'c>> {
         let width = u64::from(self.part_lanes(self.kernel.type_of(mask)));
         let mut bits = self.word(0);
         for (index, part) in (0..).zip(self.parts(mask)) {
             let placed = self.apply(Opcode::Shl, self.mask_bits(part)?, self.word(index * width))?;
             bits = self.apply(Opcode::Or, bits, placed)?;
         }
-        self.compute("cttz", &[bits, self.constant(Scalar::Bool, 0)])
+        Ok(bits)
+    }
+
+    /// LLVM has no shuffle with a variable pattern, but makes one instruction of this, as it does for a constant one.
+    pub(super) fn permute(&self, vector: Value, lanes: Value) -> Built<Parts<'c>> {
+        let (ty, mut parts) = (self.kernel.type_of(vector), self.parts(vector));
+        while let [Part::VectorValue(first), _, ..] = parts[..] {
+            let width = 2 * first.get_type().get_size() as u16;
+            parts = parts.chunks(2).map(|pair| self.shuffle(pair[0], pair[1], 0..width)).collect::<Built<_>>()?;
+        }
+        let last = self.constant(self.piece_type(self.kernel.type_of(lanes)), (ty.lanes - 1).into());
+        let permute_part = |lanes| {
+            let (lanes, mut part) =
+                (self.apply(Opcode::And, lanes, last)?, self.part_type(ty).into_vector_type().get_poison());
+            for lane in 0..self.part_lanes(ty) {
+                let from = self.lane_of(lanes, lane)?.into_int_value();
+                let value = self.builder.build_extract_element(parts[0].into_vector_value(), from, "")?;
+                part = self.builder.build_insert_element(part, value, self.word(lane.into()).into_int_value(), "")?;
+            }
+            Ok(part.into())
+        };
+        self.parts(lanes).into_iter().map(permute_part).collect()
     }
 
     /// An `i64` with a bit for each lane of one part.

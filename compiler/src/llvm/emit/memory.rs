@@ -7,10 +7,11 @@ use inkwell::types::{AsTypeRef, BasicType, BasicTypeEnum};
 use inkwell::values::{AsValueRef, BasicValue, CallSiteValue, InstructionOpcode, InstructionValue, PointerValue};
 
 use super::{Built, Emitter, Part, Parts};
-use crate::abi::ARGUMENTS_AT;
+use crate::abi::{AREA_ALIGN, ARGUMENTS_AT};
 use crate::ir::{Access, Memory, Scalar, Space, Type, Value};
+use crate::passes::Area;
 
-/// Past this many writable buffers, the lists of what each access does not touch would grow quadratically.
+/// Past this many shared memories, the lists of what each access does not touch would grow quadratically.
 const MAX_ALIAS_SCOPES: usize = 16;
 
 /// One register's worth of an [`Access`].
@@ -28,7 +29,7 @@ impl<'c> Emitter<'_, 'c> {
         for memory in self.kernel.instructions().filter_map(|it| it.op.memory()) {
             if self.memories[memory].is_none() {
                 self.memories[memory] = Some(self.locate(memory)?);
-                if let Space::Buffer { writable: true, .. } = self.kernel.memories[memory].space {
+                if self.kernel.memories[memory].space.is_shared() {
                     self.writable.push(memory);
                 }
             }
@@ -50,8 +51,20 @@ impl<'c> Emitter<'_, 'c> {
                 table.set_alignment(data.align);
                 table.as_pointer_value()
             }
-            Space::Local { .. } | Space::SizedLocal { .. } => {
-                return Err(super::CompileError("it has no local memory".into()));
+            Space::SizedLocal { offset_at } => {
+                let at = ARGUMENTS_AT + offset_at as usize;
+                let offset = self.read_fixed(self.block(), at, self.llvm_type(Scalar::I64))?;
+                let start = self.field(self.area_start(), self.area.size as usize).into_pointer_value();
+                self.displace(start, offset).into_pointer_value()
+            }
+            _ if let Some(&offset) = self.area.offsets.get(&memory) => {
+                self.field(self.area_start(), offset as usize).into_pointer_value()
+            }
+            Space::Local { size } => {
+                let margin = Area::margin(data.align);
+                let bytes = self.builder.build_alloca(self.context.i8_type().array_type(size + 2 * margin), "")?;
+                aligned(bytes.as_instruction_value(), data.align.max(AREA_ALIGN as u32));
+                self.field(bytes, margin as usize).into_pointer_value()
             }
             Space::Private { element, count } => {
                 let array = self.builder.build_alloca(self.llvm_type(element).array_type(count.max(1)), "")?;
@@ -184,8 +197,12 @@ impl<'c> Emitter<'_, 'c> {
             return Ok(value);
         }
         // To LLVM a racing or uninitialised load is `undef`, which could pass a bounds check and then be another value.
+        Ok(self.freeze(value))
+    }
+
+    pub(super) fn freeze(&self, value: Part<'c>) -> Part<'c> {
         // SAFETY: the builder is placed, and the value is its context's.
-        Ok(unsafe { Part::new(LLVMBuildFreeze(self.builder.as_mut_ptr(), value.as_value_ref(), c"".as_ptr())) })
+        unsafe { Part::new(LLVMBuildFreeze(self.builder.as_mut_ptr(), value.as_value_ref(), c"".as_ptr())) }
     }
 
     pub(super) fn store_piece(&self, memory: Memory, piece: Piece<'c>, value: Part<'c>) -> Built<InstructionValue<'c>> {
@@ -218,7 +235,7 @@ impl<'c> Emitter<'_, 'c> {
         Ok(call)
     }
 
-    /// Says that an access touches no other writable buffer.
+    /// Says that an access touches no other shared memory.
     fn separate(&self, memory: Memory, access: InstructionValue<'c>) {
         if self.writable.len() > MAX_ALIAS_SCOPES {
             return;

@@ -5,7 +5,9 @@
 
 mod approximate;
 mod arithmetic;
+mod atomics;
 mod build;
+mod groups;
 mod isa;
 mod lanes;
 mod memory;
@@ -22,9 +24,9 @@ use inkwell::values::{BasicValueEnum, FunctionValue, PhiValue, PointerValue};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::{CompileError, Isa};
-use crate::ir::{Exit, Instruction, Kernel, Label, Memory, Op, Region, Value};
-use crate::passes::{Hardware, ThreadProgram};
+use super::{CompileError, Isa, Machine};
+use crate::ir::{Exit, Instruction, Kernel, Label, Launch, Memory, Op, Region, Value};
+use crate::passes::{Area, Hardware, ThreadProgram};
 
 type Part<'c> = BasicValueEnum<'c>;
 type Parts<'c> = SmallVec<[Part<'c>; 1]>;
@@ -50,12 +52,18 @@ struct Emitter<'a, 'c> {
     function: FunctionValue<'c>,
     kernel: &'a Kernel,
     isa: Isa,
+    processor: &'a str,
+    area: Area,
+    /// Whether a loop asks if the launch has failed.
+    polls: bool,
     hardware: Hardware,
     register_lanes: u16,
     values: SecondaryMap<Value, Parts<'c>>,
     memories: SecondaryMap<Memory, Option<PointerValue<'c>>>,
-    /// The writable buffers in use.
+    /// The shared memories in use.
     writable: Vec<Memory>,
+    /// The local memories that a CPU should keep out of its registers.
+    broadcast: Vec<Memory>,
     breaks: SecondaryMap<Label, Option<Landing<'c>>>,
     continues: SecondaryMap<Label, Option<Landing<'c>>>,
     /// The code that reports a panic, shared by all with the same number of words.
@@ -63,9 +71,15 @@ struct Emitter<'a, 'c> {
 }
 
 /// Adds the entry point to `module`.
-pub(super) fn kernel<'c>(context: &'c Context, module: &Module<'c>, program: &ThreadProgram, isa: Isa) -> Built<()> {
+pub(super) fn kernel<'c>(
+    context: &'c Context,
+    module: &Module<'c>,
+    program: &ThreadProgram,
+    machine: &Machine,
+) -> Built<()> {
     let &ThreadProgram { ref kernel, register_lanes, hardware, .. } = program;
-    let (values, memories, writable, breaks, continues, panics) = Default::default();
+    let isa = machine.isa;
+    let (values, memories, writable, broadcast, breaks, continues, panics) = Default::default();
     let (builder, function) = (context.create_builder(), isa::declare_entry(context, module, kernel, isa));
     let mut emitter = Emitter {
         context,
@@ -74,11 +88,15 @@ pub(super) fn kernel<'c>(context: &'c Context, module: &Module<'c>, program: &Th
         function,
         kernel,
         isa,
+        processor: &machine.processor,
+        area: program.area(),
+        polls: kernel.instructions().any(|it| it.op == Op::HasFailed),
         hardware,
         register_lanes,
         values,
         memories,
         writable,
+        broadcast,
         breaks,
         continues,
         panics,
@@ -86,6 +104,7 @@ pub(super) fn kernel<'c>(context: &'c Context, module: &Module<'c>, program: &Th
     emitter.builder.position_at_end(emitter.new_block());
     emitter.pin_prologue()?;
     emitter.locate_memories()?;
+    emitter.find_broadcast_tiles();
     emitter.region(kernel.body)
 }
 
@@ -111,12 +130,25 @@ impl<'c> Emitter<'_, 'c> {
             Op::If { label, .. } | Op::Block { label, .. } | Op::Loop { label, .. } => {
                 return self.construct(label, instruction);
             }
-            Op::Assert { condition, ref report } => {
-                let (passed, failed) = (self.new_block(), self.panic_edge(report)?);
-                self.branch(self.scalar(condition), passed, failed, Some(true))?;
-                self.builder.position_at_end(passed);
-                return Ok(());
-            }
+            Op::Assert { condition, ref report } => return self.assert(self.scalar(condition), report),
+            Op::Barrier(scope) => return self.barrier(scope),
+            Op::Fence(ordering, scope) => return self.fence(ordering, scope),
+            Op::At(_) => return Ok(()),
+            Op::Atomic(ref atomic) => match self.atomic(atomic, results)? {
+                Some(old) => smallvec![old],
+                None => return Ok(()),
+            },
+            Op::HasFailed => smallvec![self.has_failed()?],
+            Op::Count(a) => smallvec![self.count(self.scalar(a))?],
+            Op::Ballot(a) => smallvec![self.ballot(self.scalar(a))?],
+            Op::Shuffle { value, lane } => smallvec![self.shuffle_items(value, lane)?],
+            Op::GlobalId(dimension) => smallvec![self.global_id(dimension)?],
+            Op::LocalId(dimension) => smallvec![self.local_id(dimension)?],
+            Op::LocalIndex => smallvec![self.local_index()?],
+            Op::GroupId(dimension) => smallvec![self.group_id(dimension)?],
+            Op::Range(dimension) => smallvec![self.launch(Launch::Range, dimension)?],
+            Op::MaskBits(mask) => smallvec![self.all_mask_bits(mask)?],
+            Op::Permute { vector, lanes } => self.permute(vector, lanes)?,
             Op::Print(ref report) => return self.print(report),
             Op::Store { memory, offset, value } => return self.store(memory, offset, value),
             Op::StoreLanes { access, value, streaming } => return self.store_lanes(access, value, streaming),
@@ -132,7 +164,7 @@ impl<'c> Emitter<'_, 'c> {
             Op::Unary(..) | Op::Binary(..) | Op::Compare(..) | Op::Cast(..) | Op::MulAdd(..) | Op::Select(..) => {
                 self.arithmetic(op, self.kernel.type_of(results[0]))?
             }
-            _ => return Err(CompileError("it is not a thread program".into())),
+            Op::HasApproximations => return Err(CompileError("it is not a thread program".into())),
         };
         self.values[results[0]] = parts;
         Ok(())

@@ -15,6 +15,23 @@ impl<'c> Emitter<'_, 'c> {
         Ok(call.try_as_basic_value().unwrap_basic())
     }
 
+    /// Instructions that other threads take part in or observe, so that LLVM may neither move nor split them.
+    pub(super) fn ptx_action(
+        &self,
+        text: &str,
+        result: Option<BasicTypeEnum<'c>>,
+        operands: &[Part<'c>],
+    ) -> Built<Option<Part<'c>>> {
+        let call = self.ptx(text, result, operands, true)?;
+        self.mark(call, &["convergent", "nounwind"]);
+        Ok(call.try_as_basic_value().basic())
+    }
+
+    /// Whether the GPU has PTX's memory model, with orderings and scopes on its accesses.
+    pub(super) fn has_ptx_orderings(&self) -> bool {
+        self.processor.strip_prefix("sm_").and_then(|number| number.parse::<u32>().ok()) >= Some(70)
+    }
+
     fn ptx(
         &self,
         text: &str,
@@ -26,6 +43,17 @@ impl<'c> Emitter<'_, 'c> {
         let inputs = operands.iter().map(|operand| self.register_class(operand.get_type()).to_owned());
         let clobbers = has_effect.then(|| "~{memory}".to_owned());
         let constraints = outputs.into_iter().chain(inputs).chain(clobbers).collect::<Vec<_>>().join(",");
+        self.assembly(text, constraints, result, operands, has_effect)
+    }
+
+    pub(super) fn assembly(
+        &self,
+        text: &str,
+        constraints: String,
+        result: Option<BasicTypeEnum<'c>>,
+        operands: &[Part<'c>],
+        has_effect: bool,
+    ) -> Built<CallSiteValue<'c>> {
         let types: Vec<_> = operands.iter().map(|operand| operand.get_type().into()).collect();
         let signature =
             result.map_or_else(|| self.context.void_type().fn_type(&types, false), |ty| ty.fn_type(&types, false));

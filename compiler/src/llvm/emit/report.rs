@@ -6,13 +6,53 @@ use inkwell::basic_block::BasicBlock;
 use inkwell::values::{InstructionOpcode as Opcode, PointerValue};
 use inkwell::{AtomicOrdering, AtomicRMWBinOp, IntPredicate};
 
-use super::{Built, Emitter, Landing, Part};
+use super::atomics::Request;
+use super::{Built, Emitter, Isa, Landing, Part};
 use crate::abi::{Header, LogHeader, PanicRecord};
-use crate::ir::{Report, Scalar};
+use crate::ir::{AtomicOp, Ordering, Report, Scalar, Scope};
 
 const WORD: usize = size_of::<u64>();
 
 impl<'c> Emitter<'_, 'c> {
+    pub(super) fn assert(&mut self, holds: Part<'c>, report: &Report) -> Built<()> {
+        let passed = self.new_block();
+        let mut others = passed;
+        // A wave might run its other lanes first, and those may be waiting to hear of the panic. So they leave too.
+        if self.isa == Isa::Amdgpu && self.polls {
+            let failing = self.ballot(self.apply(Opcode::Xor, holds, self.constant(Scalar::Bool, 1))?)?;
+            let doomed = self.new_block();
+            self.branch(self.compare_integers(IntPredicate::EQ, failing, self.word(0))?, passed, doomed, Some(true))?;
+            others = self.new_block();
+            self.builder.position_at_end(others);
+            self.leave(true)?;
+            self.builder.position_at_end(doomed);
+        }
+        let failed = self.panic_edge(report)?;
+        self.branch(holds, others, failed, Some(true))?;
+        self.builder.position_at_end(passed);
+        Ok(())
+    }
+
+    /// A CPU's thread leaves at once, with all its items, so there the answer is false.
+    pub(super) fn has_failed(&self) -> Built<Part<'c>> {
+        let place = self.block_pointer(offset_of!(Header, claim))?.into();
+        let (op, ty, ordering, scope) = (AtomicOp::Load, Scalar::I64, Ordering::Relaxed, Scope::Device);
+        let claim = self.request(Request { op, ty, place, is_local: false, operands: &[], ordering, scope })?;
+        let failed = self.compare_integers(IntPredicate::EQ, claim.expect("a load has a result"), self.serial()?)?;
+        if self.isa == Isa::X86 {
+            let (leaving, staying) = (self.new_block(), self.new_block());
+            self.branch(failed, leaving, staying, Some(false))?;
+            self.builder.position_at_end(leaving);
+            self.leave(true)?;
+            self.builder.position_at_end(staying);
+        }
+        Ok(failed)
+    }
+
+    fn serial(&self) -> Built<Part<'c>> {
+        self.read_fixed(self.block(), offset_of!(Header, serial), self.llvm_type(Scalar::I64))
+    }
+
     /// The block that reports a panic, ready for a branch from the current one.
     pub(super) fn panic_edge(&mut self, report: &Report) -> Built<BasicBlock<'c>> {
         let (here, count) = (self.current_block(), report.words.len());
@@ -34,13 +74,17 @@ impl<'c> Emitter<'_, 'c> {
         Ok(landing.block)
     }
 
-    /// The phis are the site, the item and the words.
+    /// The phis are the site, the item unless the GPU can tell it, and the words.
     fn report_panic(&self, landing: &Landing<'c>) -> Built<()> {
-        let serial = self.read_fixed(self.block(), offset_of!(Header, serial), self.llvm_type(Scalar::I64))?;
+        let serial = self.serial()?;
         let before = self.update(AtomicRMWBinOp::Xchg, self.block_pointer(offset_of!(Header, claim))?, serial)?;
         self.when(self.compare_integers(IntPredicate::NE, before, serial)?, || {
             let record = self.block_pointer(offset_of!(Header, panic))?;
             let mut words: Vec<_> = landing.phis.iter().map(|phi| phi.as_basic_value()).collect();
+            if self.kernel.group.is_some() && self.isa != Isa::X86 {
+                let item = (0..self.kernel.dimensions).map(|dimension| self.global_id(dimension));
+                words.splice(1..1, item.collect::<Built<Vec<_>>>()?);
+            }
             words.splice(1..1, (self.kernel.dimensions..3).map(|_| self.word(0)));
             const { assert!(offset_of!(PanicRecord, words) == offset_of!(PanicRecord, site) + 4 * WORD) };
             self.write_words(record, offset_of!(PanicRecord, site), &words)?;

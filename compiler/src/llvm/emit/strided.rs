@@ -83,7 +83,7 @@ impl<'c> Emitter<'_, 'c> {
         })
     }
 
-    fn shuffle(&self, a: Part<'c>, b: Part<'c>, choices: impl Iterator<Item = u16>) -> Built<Part<'c>> {
+    pub(super) fn shuffle(&self, a: Part<'c>, b: Part<'c>, choices: impl Iterator<Item = u16>) -> Built<Part<'c>> {
         let choices: Vec<_> = choices.map(|choice| self.constant(Scalar::I32, choice.into())).collect();
         let (a, b) = (a.into_vector_value(), b.into_vector_value());
         Ok(self.builder.build_shuffle_vector(a, b, VectorType::const_vector(&choices), "")?.into())

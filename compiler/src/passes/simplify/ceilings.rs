@@ -47,9 +47,9 @@ impl Folder {
         let bits = match *op {
             _ if self.ceiling_of(op, ty) == Some(0) => 0,
             Op::Compare(Compare::UnsignedLess, a, b) if is_below(a, b) => 1,
-            Op::Compare(Compare::UnsignedLess, a, b) if self.constant(a) >= Some(self.ceiling(b)) => 0,
+            Op::Compare(Compare::UnsignedLess, a, b) if self.floor(a) >= self.ceiling(b) => 0,
             Op::Compare(Compare::UnsignedLess, sum, a) if self.is_exact_sum(sum, a) => 0,
-            Op::Compare(Compare::Equal, a, b) if is_below(a, b) => 0,
+            Op::Compare(Compare::Equal, a, b) if is_below(a, b) || self.floor(a) > self.ceiling(b) => 0,
             Op::Compare(Compare::UnsignedMulOverflows, a, b)
                 if self.ceiling(a) * self.ceiling(b) <= self.type_of(a).scalar.mask() =>
             {
@@ -59,6 +59,15 @@ impl Folder {
             _ => return None,
         };
         Some(self.builder.constant(ty, bits))
+    }
+
+    /// No lane of the value is less than this.
+    fn floor(&self, value: Value) -> u128 {
+        match self.definitions[value] {
+            Some(Op::Binary(Binary::Add, a, b)) if self.is_exact_sum(value, a) => self.constant(b),
+            _ => self.constant(value),
+        }
+        .unwrap_or(0)
     }
 
     /// Whether `sum` is `a` plus something, and cannot have wrapped.

@@ -186,6 +186,10 @@ impl Folder {
             Op::Load { memory, offset } => builder.load(memory, offset, ty.scalar),
             Op::Splat(a) => builder.splat(a, ty.lanes),
             Op::Any(mask) => builder.any(mask),
+            Op::MaskBits(mask) => builder.mask_bits(mask),
+            Op::Extract { vector, .. } if let Some(bits) = builder.kernel.constant(vector) => {
+                builder.constant(ty, bits)
+            }
             _ => builder.define(op.clone(), ty),
         };
         if value >= fresh && self.constant(value).is_none() {

@@ -2,6 +2,7 @@
 
 use smallvec::smallvec;
 
+use super::Hardware;
 use super::body::Widener;
 use super::shapes::Shape;
 use crate::ir::{Access, Binary, Compare, Memory, Op, Scalar, Space, Value, Values};
@@ -26,7 +27,10 @@ impl<'a> Widener<'a> {
             let offset = self.get(offset);
             return self.out.load(memory, offset, ty.scalar);
         }
-        let load = |this: &mut Self, access| smallvec![this.out.define(Op::LoadLanes(access), ty)];
+        let load = |this: &mut Self, access: Access| {
+            let mask = if this.has_margins(access) { this.all_lanes() } else { access.mask };
+            smallvec![this.out.define(Op::LoadLanes(Access { mask, ..access }), ty)]
+        };
         match self.private(memory, offset, mask) {
             Some(access) => load(self, access)[0],
             None => self.shared(memory, offset, ty.scalar, mask, &load)[0],
@@ -36,13 +40,8 @@ impl<'a> Widener<'a> {
     pub(super) fn store(&mut self, memory: Memory, offset: Value, value: Value, mask: Value) {
         let ty = self.source.type_of(value).scalar;
         if let Some(access) = self.private(memory, offset, mask) {
-            let mut value = self.vector(value);
-            // Blending instead of masking lets LLVM keep the array in registers.
-            if access.mask != mask {
-                let before = self.out.define(Op::LoadLanes(access), self.widened(ty));
-                value = self.out.select(mask, value, before);
-            }
-            return self.out.push(Op::StoreLanes { access, value, streaming: false }, Values::new());
+            let value = self.vector(value);
+            return self.blend(access, value, mask);
         }
         if self.shapes.of(offset) == Shape::UNIFORM {
             // The lanes race, so any one may win.
@@ -54,7 +53,29 @@ impl<'a> Widener<'a> {
         self.shared(memory, offset, ty, mask, &|this, access| this.store_or_stream(access, value));
     }
 
+    /// Stores the lanes of `mask`, and writes the access's other lanes back. Unlike a masked store, this lets LLVM keep the
+    /// memory in registers.
+    fn blend(&mut self, access: Access, mut value: Value, mask: Value) {
+        if access.mask != mask {
+            let before = self.out.define(Op::LoadLanes(access), self.out.kernel.type_of(value));
+            value = self.out.select(mask, value, before);
+        }
+        self.out.push(Op::StoreLanes { access, value, streaming: false }, Values::new());
+    }
+
+    /// Whether inactive lanes may take part, given that one is active: see [`Area::margin`](super::Area::margin).
+    fn has_margins(&self, access: Access) -> bool {
+        matches!(self.out.kernel.memories[access.memory].space, Space::Local { .. })
+            && self.out.kernel.type_of(access.offset).lanes == 1
+            && access.stride == 1
+    }
+
     fn store_or_stream(&mut self, access: Access, value: Value) -> Values {
+        if self.has_margins(access) {
+            let unmasked = Access { mask: self.all_lanes(), ..access };
+            self.blend(unmasked, value, access.mask);
+            return Values::new();
+        }
         let store = |this: &mut Self, access, streaming| {
             this.out.push(Op::StoreLanes { access, value, streaming }, Values::new());
             Values::new()
@@ -108,7 +129,8 @@ impl<'a> Widener<'a> {
         let align = size.min(self.source.memories[memory].align);
         let at = |offset| Access { memory, offset, stride: 1, mask, align };
         if self.shapes.of(offset) == Shape::Linear(size.into()) {
-            let align = if self.gang.is_aligned { size * u32::from(self.gang.lanes) } else { align };
+            // A GPU's kernel is widened only if its vectors are aligned.
+            let align = if let Hardware::Gpu = self.gang.hardware { size * u32::from(self.gang.lanes) } else { align };
             let first = self.get(offset);
             return self.consecutive(Access { align, ..at(first) }, size, perform);
         }
@@ -135,7 +157,7 @@ impl<'a> Widener<'a> {
 
     /// Where a masked access goes lane by lane, it pays to test for a full mask first.
     fn consecutive(&mut self, access: Access, size: u32, perform: Perform<'_, 'a>) -> Values {
-        if size >= self.gang.maskable_size {
+        if matches!(self.gang.hardware, Hardware::Cpu(simd) if size >= simd.maskable_size) || self.has_margins(access) {
             return perform(self, access);
         }
         let unmasked = Access { mask: self.all_lanes(), ..access };

@@ -5,21 +5,22 @@ use std::collections::BTreeMap;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
+use super::Hardware;
 use super::shapes::{Shape, Shapes, Target};
 use crate::ir::{Binary, Builder, Exit, Instruction, Kernel, Label, Memory, Op, Report, Scalar, Type, Value, Values};
+use crate::passes::write::Write;
 
 /// What one copy of the body is for.
 #[derive(Clone, Copy)]
 pub(super) struct Gang<'a> {
     pub(super) lanes: u16,
-    /// The item of lane 0.
+    /// The item of lane 0, or nothing if the kernel's panics name their items themselves.
     pub(super) first: &'a [Value],
+    /// In a group, the local index of lane 0 and then its local ids.
+    pub(super) local: &'a [Value],
     /// The lanes that have an item. There is at least one.
     pub(super) mask: Value,
-    /// Whether each access to consecutive elements is aligned to its whole size.
-    pub(super) is_aligned: bool,
-    /// The narrowest element that the hardware loads and stores under a mask.
-    pub(super) maskable_size: u32,
+    pub(super) hardware: Hardware,
     /// The buffers whose stores bypass the caches, and the condition on which they do.
     pub(super) streams: Option<(&'a [Memory], Value)>,
     /// The exit that leaves the items to another copy, for as long as they can start over.
@@ -48,6 +49,12 @@ pub(super) fn append<'a>(out: &'a mut Builder, source: &'a Kernel, shapes: &'a S
     let mut widener = Widener { out, source, shapes, gang, values, labels, privates, waiting, has_diverged: false };
     widener.run(source.body, 0, gang.mask);
     widener.has_diverged
+}
+
+impl Write for Widener<'_> {
+    fn out(&mut self) -> &mut Builder {
+        self.out
+    }
 }
 
 impl Widener<'_> {
@@ -127,6 +134,22 @@ impl Widener<'_> {
     pub(super) fn operation(&mut self, Instruction { op, results }: &Instruction, mask: Value) {
         let form = match *op {
             Op::GlobalId(dimension) => self.gang.first[usize::from(dimension)],
+            Op::LocalIndex => self.gang.local[0],
+            Op::LocalId(dimension) => self.gang.local[1 + usize::from(dimension)],
+            Op::Barrier(scope) => return self.barrier(scope),
+            Op::Count(condition) => self.count(condition, mask),
+            Op::Ballot(condition) => self.ballot(condition, mask),
+            Op::Shuffle { value, lane } => self.shuffle(value, lane),
+            Op::Atomic(ref atomic) => {
+                let old = self.atomic(atomic, results, mask);
+                return self.bind(results, old.as_slice());
+            }
+            Op::Fence(..) | Op::At(_) => return self.out.push(op.clone(), Values::new()),
+            // A CPU's thread leaves at the question itself.
+            Op::HasFailed if matches!(self.gang.hardware, Hardware::Cpu(_)) => {
+                self.out.define(Op::HasFailed, Scalar::Bool);
+                self.out.boolean(false)
+            }
             Op::Assert { condition, ref report } => return self.assert(condition, report, mask),
             Op::Store { memory, offset, value } => return self.store(memory, offset, value, mask),
             Op::Load { memory, offset } => self.load(memory, offset, results[0], mask),
@@ -147,8 +170,9 @@ impl Widener<'_> {
     /// The report of one lane, with its item in front.
     pub(super) fn report(&mut self, report: &Report, lane: Value) -> Report {
         let mut words = Values::from_slice(self.gang.first);
-        let last = words.last_mut().expect("a range has a dimension");
-        *last = self.out.binary(Binary::Add, *last, lane);
+        if let Some(last) = words.last_mut() {
+            *last = self.out.binary(Binary::Add, *last, lane);
+        }
         words.extend(report.words.iter().map(|&word| self.lane(word, lane)));
         Report { site: report.site, words }
     }

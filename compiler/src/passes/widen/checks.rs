@@ -6,6 +6,7 @@
 use super::body::Widener;
 use super::shapes::Shape;
 use crate::ir::{Binary, Compare, Exit, Op, Region, Report, Scalar, Value, Values};
+use crate::passes::write::Write;
 
 /// How many levels of `and`, `or` and `not` to look through.
 const MAX_DEPTH: u32 = 8;
@@ -53,13 +54,7 @@ impl Widener<'_> {
     }
 
     fn leave_if(&mut self, condition: Value, leave: impl FnOnce(&mut Self) -> Exit) {
-        let label = self.out.new_label();
-        let (then, ()) = self.inside_new_region(|this| {
-            let exit = leave(this);
-            this.out.exit(exit);
-        });
-        let (otherwise, ()) = self.inside_new_region(|this| this.out.exit(Exit::Break(label, Values::new())));
-        self.out.push(Op::If { label, condition, then, otherwise }, Values::new());
+        self.when(condition, |this| Some(leave(this)));
     }
 
     /// If it can, retreats unless all lanes take the main arm of an `If`, and gives that arm.

@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 use super::body::Widener;
 use super::shapes::{Shape, Target};
 use crate::ir::{Binary, Exit, Instruction, Label, Op, Region, Space, Value, Values};
+use crate::passes::write::Write;
 
 /// Running this many instructions for no lane costs about as much as a branch round them.
 const MAX_UNGUARDED: usize = 12;
@@ -19,7 +20,7 @@ impl Widener<'_> {
         let data = &self.source.regions[region];
         for (index, instruction) in data.instructions.iter().enumerate().skip(start) {
             // What a loop stores comes before its next round's checks.
-            if matches!(instruction.op, Op::Store { .. } | Op::Loop { .. }) {
+            if matches!(instruction.op, Op::Store { .. } | Op::Atomic(_) | Op::Loop { .. }) {
                 self.gang.retreat = None;
             }
             match instruction.op.label() {
@@ -93,14 +94,6 @@ impl Widener<'_> {
         forms
     }
 
-    pub(super) fn inside_new_region<T>(&mut self, fill: impl FnOnce(&mut Self) -> T) -> (Region, T) {
-        let region = self.out.new_region();
-        let outer = std::mem::replace(&mut self.out.region, region);
-        let result = fill(self);
-        self.out.region = outer;
-        (region, result)
-    }
-
     /// Takes apart an `If` at which all active lanes leave or all go on: the condition for leaving, and its region.
     fn uniform_guard(&mut self, label: Label, op: &Op) -> Option<(Value, Region)> {
         let ((outcome, leaving), condition) = (self.source.guarded_arm(op)?, op.operands()[0]);
@@ -159,10 +152,6 @@ impl Widener<'_> {
         self.out.push(Op::Loop { label: copy, initial, body }, results);
     }
 
-    fn fresh(&mut self, like: &[Value]) -> Values {
-        like.iter().map(|&value| self.out.new_value(self.out.kernel.type_of(value))).collect()
-    }
-
     fn wait_at(&mut self, target: Target, mut arriving: Values, mask: Value) {
         arriving.insert(0, mask);
         if let Some(earlier) = self.waiting.get(&target) {
@@ -218,7 +207,7 @@ impl Widener<'_> {
             Op::Load { memory, offset } | Op::Store { memory, offset, .. } => {
                 self.shapes.of(offset) != Shape::UNIFORM
                     && !self.shapes.of(offset).is_vector()
-                    && !matches!(self.source.memories[memory].space, Space::Private { .. })
+                    && !matches!(self.source.memories[memory].space, Space::Private { .. } | Space::Local { .. })
             }
             Op::Assert { condition, .. } => self.shapes.of(condition) != Shape::UNIFORM,
             _ => self.source.is_speculable(&it.op),

@@ -2,27 +2,31 @@
 //!
 //! This is SPMD vectorisation in the manner of ISPC. `shapes` finds what differs between lanes, `plan` picks their
 //! number, `body` and the other files write the kernel's body for that many, and this file puts copies of it in
-//! the loops and tests that cover the range.
+//! the loops and tests that cover the range. `groups` does that for a kernel with groups.
 
 mod access;
+mod area;
+mod atomics;
 mod body;
 mod checks;
+mod collectives;
 mod control;
+mod groups;
 mod linear;
 mod plan;
 mod shapes;
-
-use cranelift_entity::EntityRef;
-use smallvec::smallvec;
+mod waits;
 
 use self::access::LINE;
+pub use self::area::Area;
 use self::body::Gang;
 use self::plan::{CpuPlan, Planner};
 pub use self::plan::{Simd, Widening};
-use self::shapes::Shapes;
+use self::shapes::{Neighbours, Shapes};
+use super::write::Write;
 use crate::ir::{
-    Binary, Builder, Compare, Exit, Instruction, Kernel, Label, Launch, Memory, Op, RegionData, Scalar, Space, Type,
-    Value, Values,
+    Binary, Builder, Compare, Exit, Instruction, Kernel, Launch, Memory, Op, RegionData, Scalar, Space, Type, Value,
+    Values,
 };
 
 /// A launch that touches this many bytes would push its outputs from the caches before anything read them.
@@ -54,8 +58,15 @@ pub struct ThreadProgram {
 
 /// Turns the simplified code of one item into the code of one thread.
 pub fn distribute(kernel: &Kernel, hardware: Hardware, widening: Widening) -> ThreadProgram {
+    match (kernel.group, hardware) {
+        (Some(group), Hardware::Cpu(simd)) => return groups::distribute(kernel, group, simd, widening),
+        (Some(_), Hardware::Gpu) => {
+            return ThreadProgram { kernel: kernel.clone(), items: 1, register_lanes: 1, hardware };
+        }
+        (None, _) => {}
+    }
     let source = &with_one_return(kernel.clone());
-    let (shapes, one_item) = (&Shapes::new(source), &Shapes::of_one_item(source));
+    let (shapes, one_item) = (&Shapes::new(source, Neighbours::Items), &Shapes::of_one_item(source));
     let planner = Planner { kernel: source, shapes, widening };
     let mut frame =
         Frame { out: Builder::like(source), planner, one_item, hardware, item: Vec::new(), has_diverged: false };
@@ -79,15 +90,23 @@ pub fn distribute(kernel: &Kernel, hardware: Hardware, widening: Widening) -> Th
 }
 
 /// Wraps the body in a block, and makes each `Return` a `Break` from it.
-fn with_one_return(mut kernel: Kernel) -> Kernel {
-    let label =
-        Label::new(kernel.instructions().filter_map(|it| it.op.label()).max().map_or(0, |last| last.index() + 1));
+fn with_one_return(kernel: Kernel) -> Kernel {
+    let mut builder = Builder::resume(kernel);
+    let (label, mut kernel) = (builder.new_label(), builder.kernel);
     for region in kernel.regions.values_mut().filter(|region| region.exit == Exit::Return) {
         region.exit = Exit::Break(label, Values::new());
     }
     let instructions = vec![Instruction { op: Op::Block { label, body: kernel.body }, results: Values::new() }];
     kernel.body = kernel.regions.push(RegionData { parameters: Values::new(), instructions, exit: Exit::Return });
     kernel
+}
+
+/// The mask of the first `count` lanes, which are at most all.
+fn first_lanes(out: &mut Builder, count: Value, lanes: u16) -> Value {
+    let scalar = if lanes > 16 { Scalar::I8 } else { Scalar::I32 };
+    let (ids, count) = (out.define(Op::LaneIds, Type { scalar, lanes }), out.resize(count, false, scalar));
+    let counts = out.splat(count, lanes);
+    out.compare(Compare::SignedLess, ids, counts)
 }
 
 /// What a copy of the body is for.
@@ -110,44 +129,15 @@ struct Frame<'a> {
     has_diverged: bool,
 }
 
+impl Write for Frame<'_> {
+    fn out(&mut self) -> &mut Builder {
+        &mut self.out
+    }
+}
+
 impl Frame<'_> {
     fn last_dimension(&self) -> u8 {
         self.out.kernel.dimensions - 1
-    }
-
-    fn launch(&mut self, fact: Launch, dimension: u8) -> Value {
-        self.out.define(Op::Launch(fact, dimension), Scalar::I64)
-    }
-
-    fn with(&mut self, op: Binary, a: Value, b: u64) -> Value {
-        let b = self.out.index(b);
-        self.out.binary(op, a, b)
-    }
-
-    /// Takes `exit` unless `a < b`.
-    fn go_on_if_less(&mut self, a: Value, b: Value, exit: Exit) {
-        let condition = self.out.compare(Compare::UnsignedLess, a, b);
-        let (label, then, otherwise) = (self.out.new_label(), self.out.new_region(), self.out.new_region());
-        self.out.kernel.regions[then].exit = Exit::Break(label, Values::new());
-        self.out.kernel.regions[otherwise].exit = exit;
-        self.out.push(Op::If { label, condition, then, otherwise }, Values::new());
-    }
-
-    /// Loops while the position is below `end`, and gives the one that it stops at.
-    ///
-    /// `step` gets a position and the exit that stops there, and gives the next position.
-    fn sweep(&mut self, first: Value, end: Value, step: impl FnOnce(&mut Self, Value, &Exit) -> Value) -> Value {
-        let (label, body) = (self.out.new_label(), self.out.new_region());
-        let (position, stop) = (self.out.new_value(Scalar::I64), self.out.new_value(Scalar::I64));
-        self.out.kernel.regions[body].parameters.push(position);
-        let outer = std::mem::replace(&mut self.out.region, body);
-        let exit = Exit::Break(label, smallvec![position]);
-        self.go_on_if_less(position, end, exit.clone());
-        let next = step(self, position, &exit);
-        self.out.exit(Exit::Continue(label, smallvec![next]));
-        self.out.region = outer;
-        self.out.push(Op::Loop { label, initial: smallvec![first], body }, smallvec![stop]);
-        stop
     }
 
     /// Appends the body for the items from `x` on, and gives the position after them.
@@ -158,21 +148,11 @@ impl Frame<'_> {
         };
         let mask = match count.filter(|_| lanes > 1) {
             None => self.out.constant(Type { scalar: Scalar::Bool, lanes }, 1),
-            Some(count) => {
-                let scalar = if lanes > 16 { Scalar::I8 } else { Scalar::I32 };
-                let (ids, count) =
-                    (self.out.define(Op::LaneIds, Type { scalar, lanes }), self.out.resize(count, false, scalar));
-                let counts = self.out.splat(count, lanes);
-                self.out.compare(Compare::SignedLess, ids, counts)
-            }
-        };
-        let (is_aligned, maskable_size) = match self.hardware {
-            Hardware::Cpu(simd) => (false, simd.maskable_size),
-            Hardware::Gpu => (true, u32::MAX),
+            Some(count) => first_lanes(&mut self.out, count, lanes),
         };
         let first = &[&self.item[..], &[x]].concat();
         let shapes = if lanes == 1 { self.one_item } else { self.planner.shapes };
-        let gang = Gang { lanes, first, mask, is_aligned, maskable_size, streams, retreat };
+        let gang = Gang { lanes, first, local: &[], mask, hardware: self.hardware, streams, retreat };
         self.has_diverged |= body::append(&mut self.out, self.planner.kernel, shapes, gang);
         let count = count.unwrap_or_else(|| self.out.index(lanes.into()));
         self.out.binary(Binary::Add, x, count)
@@ -256,8 +236,11 @@ impl Frame<'_> {
         let mut outputs: Vec<_> = self.planner.traffic().filter(|it| it.is_consecutive).map(|it| it.memory).collect();
         outputs.retain(|&memory| matches!(kernel.memories[memory].space, Space::Buffer { writable: true, .. }));
         for instruction in kernel.instructions() {
-            if let Op::Load { memory, .. } = instruction.op {
-                outputs.retain(|&output| output != memory);
+            match instruction.op {
+                Op::Load { memory, .. } => outputs.retain(|&output| output != memory),
+                // No ordering holds for streaming stores.
+                Op::Atomic(_) | Op::Fence(..) => outputs.clear(),
+                _ => {}
             }
         }
         outputs

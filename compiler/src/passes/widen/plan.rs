@@ -2,11 +2,12 @@
 
 use super::access::{LINE, short_stride};
 use super::shapes::{Shape, Shapes};
+use super::waits::waiting_loops;
 use crate::abi::GPU_BUFFER_ALIGN;
 use crate::ir::{Binary, Instruction, Kernel, Memory, Op, Region, Scalar, Space, Type, Value};
 
 /// A longer kernel stays scalar, since its vectors would take LLVM many seconds.
-const MAX_WIDENED_SIZE: usize = 10_000;
+pub(super) const MAX_WIDENED_SIZE: usize = 10_000;
 /// The most instructions to spend on the unmasked copy of a body, counting each vector in flight.
 const MAX_UNMASKED_SIZE: usize = 1_200;
 /// The most stack that the lanes' private arrays may take.
@@ -86,8 +87,12 @@ impl Planner<'_> {
         (shape != Shape::UNIFORM).then_some(Traffic { memory, offset, size, is_consecutive })
     }
 
-    fn is_possible(&self, max_size: usize) -> bool {
-        self.widening != Widening::Never && self.kernel.instructions().count() <= max_size && !self.kernel.prints()
+    /// A lane that waits in a loop would hold up the lane that it waits for.
+    pub(super) fn is_possible(&self, max_size: usize) -> bool {
+        self.widening != Widening::Never
+            && self.kernel.instructions().count() <= max_size
+            && !self.kernel.prints()
+            && waiting_loops(self.kernel).is_empty()
     }
 
     /// The items per thread that make each access of a small streaming kernel a wide, aligned one.
@@ -97,30 +102,13 @@ impl Planner<'_> {
         let is_wide = |traffic: Traffic| {
             traffic.is_consecutive
                 && matches!(self.kernel.memories[traffic.memory].space, Space::Buffer { .. })
-                && self.trailing_zeros(traffic.offset, lanes, 8) >= (traffic.size * lanes).ilog2()
+                && self.shapes.trailing_zeros(traffic.offset, lanes.ilog2()) >= (traffic.size * lanes).ilog2()
         };
         let streams = self.is_possible(MAX_GPU_SIZE)
             && self.kernel.private_size() == 0
-            && self.kernel.instructions().all(|it| !matches!(it.op, Op::Loop { .. }))
+            && self.kernel.instructions().all(|it| !matches!(it.op, Op::Loop { .. } | Op::Atomic(_)))
             && self.traffic().all(is_wide);
         if streams { lanes as u16 } else { 1 }
-    }
-
-    /// How many low bits of lane 0 are surely zero, when its item is a multiple of `lanes`.
-    fn trailing_zeros(&self, value: Value, lanes: u32, depth: u32) -> u32 {
-        if let Some(bits) = self.kernel.constant(value) {
-            return (bits as u64).trailing_zeros();
-        }
-        let of = |operand| self.trailing_zeros(operand, lanes, depth - 1);
-        match self.shapes.definition(value).filter(|_| depth > 0) {
-            Some(&Op::GlobalId(dimension)) if dimension + 1 == self.kernel.dimensions => lanes.ilog2(),
-            Some(&Op::Binary(Binary::Add | Binary::Sub, a, b)) => of(a).min(of(b)),
-            Some(&Op::Binary(Binary::Mul, a, b)) => of(a) + of(b),
-            Some(&Op::Binary(Binary::Shl, a, b)) => {
-                of(a) + self.kernel.constant(b).map_or(0, |amount| amount as u32 % 64)
-            }
-            _ => 0,
-        }
     }
 
     pub(super) fn cpu(&self, simd: Simd) -> CpuPlan {
@@ -152,7 +140,7 @@ impl Planner<'_> {
     }
 
     /// Independent vectors hide the latency of a loop's chain of operations, as long as they fit in registers.
-    fn vectors_in_flight(&self, simd: Simd) -> u32 {
+    pub(super) fn vectors_in_flight(&self, simd: Simd) -> u32 {
         let carried = |region: Region| -> u32 {
             let vectors = self.kernel.regions[region].parameters.iter().filter(|&&it| self.shapes.of(it).is_vector());
             vectors.map(|&parameter| self.kernel.type_of(parameter).scalar.size().div_ceil(4)).sum()
@@ -192,6 +180,10 @@ impl Planner<'_> {
                 Some(_) => LANE_BY_LANE / 2.0,
                 None => 2.0 * LANE_BY_LANE,
             };
+        }
+        if let Op::Atomic(atomic) = &instruction.op {
+            // Lanes with one place share one access, which costs as much as many other instructions.
+            return if self.shapes.of(atomic.operands[0]) == Shape::UNIFORM { -LANE_BY_LANE } else { LANE_BY_LANE };
         }
         let vector = instruction.results.iter().find(|&&result| self.shapes.of(result).is_vector());
         match (vector.map(|&result| self.kernel.type_of(result).scalar), &instruction.op) {

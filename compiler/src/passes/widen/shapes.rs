@@ -6,10 +6,12 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use crate::ir::{Binary, Cast, Exit, Instruction, Kernel, Label, Op, Region, Scalar, Space, Value};
+use crate::ir::{AtomicOp, Binary, Cast, Exit, Group, Instruction, Kernel, Label, Op, Region, Scalar, Space, Value};
 
 /// After this many rounds every loop parameter is taken to vary, which bounds the time.
 const OPTIMISTIC_ROUNDS: usize = 24;
+/// How far to look into the definitions of an index.
+const MAX_DEPTH: u32 = 8;
 
 /// How a value differs between the active lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,8 +58,19 @@ impl Shape {
     }
 }
 
+/// What the analysis compares.
+#[derive(Clone, Copy)]
+pub(super) enum Neighbours {
+    /// Items along the last dimension, from any one on.
+    Items,
+    /// This many items of a group, from a multiple of as many on: along the local index, or else along a row.
+    InGroup { lanes: u16, is_flat: bool },
+    /// All items of a group, which run at different times and may see different memory.
+    InTurn,
+}
+
 /// Where an exit goes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) enum Target {
     Break(Label),
     Continue(Label),
@@ -102,6 +115,7 @@ struct Construct<'a> {
 /// The result of the analysis.
 pub(super) struct Shapes<'a> {
     kernel: &'a Kernel,
+    neighbours: Neighbours,
     shapes: SecondaryMap<Value, Option<Shape>>,
     definitions: SecondaryMap<Value, Option<&'a Op>>,
     loop_depths: SecondaryMap<Value, u32>,
@@ -113,14 +127,15 @@ impl<'a> Shapes<'a> {
     /// The shapes when one item runs at a time: all is uniform.
     pub(super) fn of_one_item(kernel: &'a Kernel) -> Self {
         let (shapes, definitions, loop_depths, constructs, masked_roots) = Default::default();
-        let mut this = Self { kernel, shapes, definitions, loop_depths, constructs, masked_roots };
+        let mut this =
+            Self { kernel, neighbours: Neighbours::Items, shapes, definitions, loop_depths, constructs, masked_roots };
         this.survey(kernel.body, &mut Vec::new(), 0);
         this
     }
 
-    /// Analyses a kernel whose only `Return` ends its body, for lanes along the last dimension.
-    pub(super) fn new(kernel: &'a Kernel) -> Self {
-        let mut this = Self::of_one_item(kernel);
+    /// Analyses a kernel whose only `Return` ends its body.
+    pub(super) fn new(kernel: &'a Kernel, neighbours: Neighbours) -> Self {
+        let mut this = Self { neighbours, ..Self::of_one_item(kernel) };
         for label in kernel.instructions().filter_map(|it| it.op.label()) {
             let root = this.constructs[label].joined_to.map_or(Some(label), |outer| this.constructs[outer].root);
             this.constructs[label].root = root;
@@ -251,12 +266,25 @@ impl<'a> Shapes<'a> {
 
     fn transfer(&self, op: &Op, ty: Scalar) -> Shape {
         let is_uniform = |value| self.of(value) == Shape::UNIFORM;
+        if let Neighbours::InTurn = self.neighbours {
+            let may_change = op.memory().is_some_and(|memory| !self.kernel.memories[memory].space.is_read_only());
+            let varies = may_change || *op == Op::LocalIndex || !op.operands().into_iter().all(is_uniform);
+            return if varies { Shape::Varying } else { Shape::UNIFORM };
+        }
         match *op {
-            Op::GlobalId(dimension) => Shape::Linear((dimension + 1 == self.kernel.dimensions).into()),
+            Op::GlobalId(dimension) | Op::LocalId(dimension) => {
+                Shape::Linear((dimension + 1 == self.kernel.dimensions).into())
+            }
+            Op::LocalIndex => Shape::Linear(1),
+            // Where there are sub-groups, the lanes are one.
+            Op::Count(_) | Op::Ballot(_) => Shape::UNIFORM,
+            Op::Shuffle { value, lane } if is_uniform(value) || is_uniform(lane) => Shape::UNIFORM,
+            Op::Atomic(ref atomic) if atomic.op != AtomicOp::Load => Shape::Varying,
             Op::Load { memory, .. } if matches!(self.kernel.memories[memory].space, Space::Private { .. }) => {
                 Shape::Varying
             }
             _ if op.operands().into_iter().all(is_uniform) => Shape::UNIFORM,
+            _ if let Some(shape) = self.transfer_aligned(op) => shape,
             Op::Binary(op, a, b) => self.transfer_binary(op, ty, a, b),
             Op::Cast(Cast::Truncate, a) => self.of(a).combine(Shape::UNIFORM, ty, |a, _| a),
             Op::Cast(Cast::ZeroExtend | Cast::SignExtend, a) => self.of(a).weakened(),
@@ -266,6 +294,64 @@ impl<'a> Shapes<'a> {
             }
             Op::Select(_, a, b) if !is_uniform(a) => self.of(a).join(self.of(b)).weakened(),
             _ => Shape::Varying,
+        }
+    }
+
+    /// The lanes of an aligned index cross no multiple of their number, so they share a quotient and do not wrap.
+    fn transfer_aligned(&self, op: &Op) -> Option<Shape> {
+        let Neighbours::InGroup { lanes, .. } = self.neighbours else { return None };
+        let (index, lanes) = (*op.operands().first()?, u128::from(lanes));
+        if self.of(index) != Shape::Linear(1) || self.trailing_zeros(index, 0) < lanes.ilog2() {
+            return None;
+        }
+        let stride = match *op {
+            Op::Cast(Cast::ZeroExtend | Cast::SignExtend, _) => 1,
+            Op::Binary(op, _, b) => match (op, self.kernel.constant(b)?, self.kernel.type_of(b).scalar.bits()) {
+                (Binary::UnsignedDiv, divisor, _) if divisor % lanes == 0 => 0,
+                (Binary::UnsignedRem, divisor, _) if divisor % lanes == 0 => 1,
+                (Binary::UnsignedShr, amount, bits) if amount as u32 % bits >= lanes.ilog2() => 0,
+                (Binary::And, bits, _) if bits % lanes == 0 => 0,
+                (Binary::And, bits, _) if bits % lanes == lanes - 1 => 1,
+                (Binary::Xor | Binary::Or, bits, _) if bits % lanes == 0 => 1,
+                _ => return None,
+            },
+            _ => return None,
+        };
+        Some(Shape::Linear(stride))
+    }
+
+    /// How many low bits of lane 0 are surely zero. Outside a group, `of_item` are so in its position.
+    pub(super) fn trailing_zeros(&self, value: Value, of_item: u32) -> u32 {
+        self.trailing_zeros_within(value, of_item, MAX_DEPTH)
+    }
+
+    fn trailing_zeros_within(&self, value: Value, of_item: u32, depth: u32) -> u32 {
+        if let Some(bits) = self.kernel.constant(value) {
+            return (bits as u64).trailing_zeros();
+        }
+        let of = |operand| self.trailing_zeros_within(operand, of_item, depth - 1);
+        let is_last = |dimension| dimension + 1 == self.kernel.dimensions;
+        let Some(op) = self.definition(value).filter(|_| depth > 0) else { return 0 };
+        match (op, self.neighbours, self.kernel.group) {
+            (&Op::LocalId(dimension), Neighbours::InGroup { lanes, .. }, _) if is_last(dimension) => lanes.ilog2(),
+            (Op::LocalIndex, Neighbours::InGroup { lanes, is_flat }, Some(Group { size, .. })) => {
+                if is_flat || size[0] * size[1] == 1 {
+                    lanes.ilog2()
+                } else {
+                    lanes.ilog2().min(size[2].trailing_zeros())
+                }
+            }
+            (&Op::GlobalId(dimension), Neighbours::InGroup { lanes, .. }, Some(group)) if is_last(dimension) => {
+                lanes.ilog2().min(group.size[2].trailing_zeros())
+            }
+            (&Op::GlobalId(dimension), ..) if is_last(dimension) => of_item,
+            (&Op::Binary(Binary::Add | Binary::Sub, a, b), ..) => of(a).min(of(b)),
+            (&Op::Binary(Binary::Mul, a, b), ..) => of(a) + of(b),
+            (&Op::Binary(Binary::Shl, a, b), ..) => {
+                of(a) + self.kernel.constant(b).map_or(0, |amount| amount as u32 % self.kernel.type_of(a).scalar.bits())
+            }
+            (&Op::Cast(Cast::Truncate | Cast::ZeroExtend | Cast::SignExtend, a), ..) => of(a),
+            _ => 0,
         }
     }
 
