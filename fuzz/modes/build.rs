@@ -26,6 +26,10 @@ fn main() {
         for (seed, lines) in module.programs {
             writeln!(cases, "Case::of::<{name}::Seed{seed}>({seed}, {path:?}, {lines:?}),").unwrap();
         }
+        for (seed, lines) in module.kernels {
+            let launch = format!("falx_fuzz::launch!({name}::groups{seed})");
+            writeln!(cases, "Case::of_groups({seed}, {path:?}, {lines:?}, {launch}),").unwrap();
+        }
     }
     fs::write(folder.join("cases.rs"), format!("{modules}const CASES: &[Case] = &[{cases}];"))
         .expect("OUT_DIR is writable");

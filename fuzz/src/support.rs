@@ -2,11 +2,13 @@
 
 use std::ops::{Index, IndexMut, Neg};
 
+pub use falx::operators::{Maximum, Minimum, Plus, Xor};
 pub use falx::prelude::*;
 pub use half::{bf16, f16};
 pub use num_complex::Complex;
 
 pub use crate::digest::{Digest, Observe};
+pub use crate::groups::MAX_GROUP;
 pub use crate::input::{FIXED_INPUT, Input};
 
 /// One generated function.

@@ -4,6 +4,7 @@
 
 mod choose_type;
 mod family;
+mod groups;
 mod holes;
 mod literals;
 mod patterns;
@@ -33,20 +34,25 @@ pub struct Module {
     pub source: String,
     /// The seeds whose programs it holds. Each is a type such as `Seed7`, with the lines of its impl.
     pub programs: Vec<(u64, Range<usize>)>,
+    /// The seeds whose work-group kernels it holds. Each is a kernel such as `groups7`, with its lines.
+    pub kernels: Vec<(u64, Range<usize>)>,
 }
 
 /// The programs of these seeds, for a crate in which overflow panics or wraps.
 pub fn modules(seeds: Range<u64>, checks_overflow: bool) -> impl Iterator<Item = Module> {
+    let grammar = groups::Grammar::new();
     (seeds.start / FAMILY_SIZE..seeds.end.div_ceil(FAMILY_SIZE)).map(move |number| {
         let family = Family::new(number, checks_overflow);
-        let mut module =
-            Module { name: format!("family{number}"), source: indent(&family.source), programs: Vec::new() };
-        for seed in seeds.start.max(number * FAMILY_SIZE)..seeds.end.min((number + 1) * FAMILY_SIZE) {
-            let first_line = module.source.lines().count();
-            module.source += &indent(&program(&family, seed));
-            module.programs.push((seed, first_line..module.source.lines().count()));
-        }
-        module
+        let mut source = indent(&family.source);
+        let mut append = |item: String| {
+            let first_line = source.lines().count();
+            source += &indent(&item);
+            first_line..source.lines().count()
+        };
+        let own = seeds.start.max(number * FAMILY_SIZE)..seeds.end.min((number + 1) * FAMILY_SIZE);
+        let programs = own.clone().map(|seed| (seed, append(program(&family, seed)))).collect();
+        let kernels = own.map(|seed| (seed, append(grammar.kernel(seed)))).collect();
+        Module { name: format!("family{number}"), source, programs, kernels }
     })
 }
 
