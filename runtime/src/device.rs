@@ -42,7 +42,7 @@ impl Device {
         Self::open(DeviceKind::Cuda, index)
     }
 
-    /// An interpreter that finds data races and other mistakes, with sub-groups of 32 or 64 items.
+    /// An interpreter that finds data races and other mistakes, with sub-groups of 16, 32 or 64 items.
     pub fn check(sub_group_size: usize) -> Result<Self> {
         Self::open(DeviceKind::Check, sub_group_size)
     }

@@ -37,7 +37,7 @@ fn a_device_that_cannot_run_is_an_error() -> Result<()> {
         ("cpu:1", "no CPU number 1"),
         ("cuda:99", "CUDA"),
         ("HIP", "cannot run kernels on `hip` yet"),
-        ("check:16", "`check` has sub-groups of 32 or 64 items, not 16"),
+        ("check:17", "`check` has sub-groups of 16, 32 or 64 items, not 17"),
     ] {
         scenario("device")
             .env("FALX_DEVICE", name)

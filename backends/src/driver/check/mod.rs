@@ -38,8 +38,8 @@ pub struct Check {
 impl Check {
     pub fn open(sub_group_size: usize) -> Result<Self> {
         match sub_group_size {
-            32 | 64 => Ok(Self { sub_group_size: sub_group_size as u32, stream: CheckStream::default() }),
-            size => Err(DriverError::Unavailable(format!("`check` has sub-groups of 32 or 64 items, not {size}"))),
+            16 | 32 | 64 => Ok(Self { sub_group_size: sub_group_size as u32, stream: CheckStream::default() }),
+            size => Err(DriverError::Unavailable(format!("`check` has sub-groups of 16, 32 or 64 items, not {size}"))),
         }
     }
 }
