@@ -6,10 +6,11 @@
 use falx::prelude::*;
 
 /// Also the size of a group, so that each item looks after one bin.
-pub const BINS: usize = 256;
+const BINS: usize = 256;
 
 const BYTES_PER_ITEM: usize = 32;
 
+/// Adds the number of times that each byte occurs to its total.
 #[kernel]
 pub fn count(item: NdItem<1>, bytes: &[u8], totals: &[AtomicU32]) {
     let counts: &mut [AtomicU32; BINS] = item.local();

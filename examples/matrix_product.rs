@@ -5,8 +5,10 @@
 
 use falx::prelude::*;
 
-pub const TILE: usize = 16;
+/// The side of a tile, and of a group.
+const TILE: usize = 16;
 
+/// Each item computes one element of the product.
 #[kernel]
 pub fn multiply(item: NdItem<2>, a: View<'_, f32, 2>, b: View<'_, f32, 2>, mut product: ViewMut<'_, f32, 2>) {
     let a_tile: &mut [[f32; TILE]; TILE] = item.local();

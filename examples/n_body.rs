@@ -5,14 +5,16 @@
 
 use falx::prelude::*;
 
-pub const TILE: usize = 64;
+/// The bodies of a tile, and the items of a group.
+const TILE: usize = 64;
 
 const TIME_STEP: f32 = 0.01;
 
 /// Added to each squared distance. It keeps close encounters finite, and makes a body's pull on itself zero.
 const SOFTENING: f32 = 0.01;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, DeviceType)]
+/// A point mass.
+#[derive(Clone, Copy, Debug, PartialEq, DeviceType)]
 pub struct Body {
     position: [f32; 3],
     velocity: [f32; 3],
@@ -37,7 +39,7 @@ impl Body {
     }
 }
 
-/// It writes to a second buffer, because other groups are still reading the first.
+/// Moves each body by one time step. It writes to a second buffer, because other groups are still reading the first.
 #[kernel]
 pub fn step(item: NdItem<1>, before: &[Body], after: &mut [Body]) {
     let tile: &mut [Body; TILE] = item.local();

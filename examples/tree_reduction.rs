@@ -5,8 +5,10 @@
 
 use falx::prelude::*;
 
-pub const GROUP: usize = 256;
+/// The items of a group. Halving needs a power of two.
+const GROUP: usize = 256;
 
+/// Writes one sum for each group.
 #[kernel]
 pub fn sum_each_group(item: NdItem<1>, values: &[u64], sums: &mut [u64]) {
     let partial: &mut [u64; GROUP] = item.local();

@@ -20,9 +20,9 @@ examples! {
     tree_reduction "../../examples/tree_reduction.rs"
 }
 
-/// Both widths.
+/// Both widths, and the device that `FALX_DEVICE` names.
 fn everywhere(run: impl Fn(&Queue) -> falx::Result<()>) {
-    for device in [Device::check(32), Device::check(64)] {
+    for device in [Device::check(32), Device::check(64), Device::best()] {
         let queue = Queue::on(device.unwrap());
         run(&queue).and_then(|()| queue.wait()).unwrap_or_else(|error| panic!("on {queue:?}: {error}"));
     }
