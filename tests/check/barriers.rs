@@ -20,7 +20,7 @@ fn exchange(item: NdItem<1>, between: Between, distance: usize, cells: &mut [usi
         Between::Nothing => {}
         Between::Votes => {
             let sub_group = item.sub_group();
-            out[i] = item.group().count_if(true) as usize + sub_group.ballot(true) as u8 as usize;
+            out[i] = item.group().count_if(true) + sub_group.ballot(true) as u8 as usize;
             out[i] += sub_group.shuffle_xor(i, 1);
         }
         Between::SubGroupBarrier => item.sub_group().barrier(),

@@ -93,6 +93,29 @@ fn an_atomic_is_one_only_within_its_scope() {
 }
 
 #[test]
+fn a_plain_access_races_with_an_atomic_one() {
+    #[kernel]
+    fn add_halves(item: NdItem<1>, waits: bool, out: &mut [f32]) {
+        let total: &mut AtomicF32 = item.local();
+        *total.get_mut() = 0.0;
+        item.barrier();
+        total.fetch_add(0.5, Relaxed);
+        if waits {
+            item.barrier();
+        }
+        out[item.global_id(0)] = *total.get_mut();
+    }
+    let mut out = Buffer::zeroed(3);
+    check().parallel_for(NdRange::new([3], [3]), add_halves(true, &mut out)).unwrap();
+    assert_eq!(out.to_vec().unwrap(), [1.5; 3]);
+    let error = finding(check().parallel_for(NdRange::new([3], [3]), add_halves(false, &mut out)));
+    assert_says(
+        &error,
+        &["item 0 reads it at `out[", "item 1 writes it atomically for its group at `total.fetch_add("],
+    );
+}
+
+#[test]
 fn a_lock_protects_what_is_done_under_it() {
     /// All but the stray item take the lock. Each holder also reads what only the first has written.
     #[kernel]

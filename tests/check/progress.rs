@@ -57,6 +57,7 @@ fn a_sub_group_can_wait_for_a_later_one_that_has_collectives_to_run() {
 }
 
 #[test]
+#[allow(clippy::while_immutable_condition, reason = "that is the mistake to be found")]
 fn waiting_on_plain_memory_is_a_race_and_not_a_hang() {
     #[kernel]
     fn wait_plainly(i: usize, flag: &mut [u32]) {

@@ -93,7 +93,8 @@ impl<'a> Launch<'a> {
 
     pub fn print(&mut self, site: Site, words: &[u64]) {
         let (log, length) = (ptr::with_exposed_provenance_mut::<LogHeader>(self.header.log as usize), words.len() + 1);
-        // SAFETY: a kernel that prints is given a log, which only its launch uses, with `capacity` words after its header.
+        // SAFETY: a kernel that prints is given a log, which only its launch uses, with `capacity` words after its
+        // header.
         unsafe {
             let start = (*log).used;
             (*log).used += length as u64;
@@ -107,8 +108,8 @@ impl<'a> Launch<'a> {
 
     /// Runs every group, or up to the first failure.
     ///
-    /// Groups run in order, each to its end if that comes soon. One that takes long may be waiting for another, so it is
-    /// set aside, and for as long as none of those ends their number doubles.
+    /// Groups run in order, each to its end if that comes soon. One that takes long may be waiting for another, so it
+    /// is set aside, and for as long as none of those ends their number doubles.
     pub fn run(mut self) -> Result<(), Failure> {
         let items = self.code.group.items();
         let mut unstarted = 0..self.groups.iter().fold(1, |all: u64, &count| all.saturating_mul(count));

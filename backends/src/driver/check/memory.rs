@@ -2,7 +2,8 @@
 
 use super::{finding::Finding, shadow::Shadow};
 
-/// `start` is a byte offset in the item's or the group's memory, and `shadow` an index among the launch's or the group's.
+/// `start` is a byte offset in the item's or the group's memory, and `shadow` an index among the launch's or the
+/// group's.
 #[derive(Clone, Copy)]
 pub enum Home<'a> {
     Table(&'a [u8]),

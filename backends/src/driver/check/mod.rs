@@ -2,8 +2,8 @@
 //!
 //! It runs a kernel as lowered, so no access has been optimised away, and takes each operation's meaning from
 //! [`ir::fold`]. `code` flattens the kernel, `launch` picks a group, `group` picks an item and `item` runs it. Each
-//! access to shared memory goes to a `shadow`, which asks `order` about the earlier ones that it conflicts with. A launch
-//! uses one thread and no chance, so it finds the same on every run.
+//! access to shared memory goes to a `shadow`, which asks `order` about the earlier ones that it conflicts with. A
+//! launch uses one thread and no chance, so it finds the same on every run.
 
 mod code;
 mod finding;

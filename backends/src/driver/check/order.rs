@@ -2,8 +2,8 @@
 //!
 //! Items run one at a time, so one counter gives every access a time, and all that an item can know of the others has
 //! the form "what this team did before that time". Barriers need two such times for each item. What passes through
-//! atomics is a graph of these facts, in which a release or an acquire adds a few nodes, where a vector clock would copy
-//! an entry for each item. The graph is searched only for two conflicting accesses that no barrier separates.
+//! atomics is a graph of these facts, in which a release or an acquire adds a few nodes, where a vector clock would
+//! copy an entry for each item. The graph is searched only for two conflicting accesses that no barrier separates.
 
 use std::collections::BinaryHeap;
 

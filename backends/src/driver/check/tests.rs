@@ -1,5 +1,5 @@
-//! Compares `order` and `shadow` with the definitions, on random histories: each item holds the set of all accesses that
-//! happen before it, and each access is compared with every earlier one.
+//! Compares `order` and `shadow` with the definitions, on random histories: each item holds the set of all accesses
+//! that happen before it, and each access is compared with every earlier one.
 
 use std::collections::BTreeSet;
 
