@@ -34,12 +34,14 @@ pub fn device_type(item: TokenStream) -> syn::Result<TokenStream> {
             allowed(Inspect(value).has_drop());
         }
     };
+    let no_hidden_methods = crate::hiding::check_unmarked(&input);
     Ok(quote! {
         #quiet
         const _: () = {
             use ::falx::__private as __falx;
             #impls
             #no_hidden_code
+            #no_hidden_methods
         };
     })
 }
@@ -93,11 +95,19 @@ fn foreign_fields(field: &Field) -> syn::Result<Option<Vec<Field>>> {
     Ok(listed)
 }
 
+/// A type that holds a reference, even a `'static` one, can be built on a device but cannot cross to one.
+fn is_reference(field: &Field) -> bool {
+    matches!(bare(&field.ty), Type::Reference(_))
+}
+
 fn derive_struct(input: &DeriveInput, fields: &Fields) -> syn::Result<TokenStream> {
     let (own, field_names) = (own_type(input), names(fields));
     let mut impls = nominal(input, &own, &quote!(()), &quote!(Struct(#field_names)));
     if input.generics.lifetimes().next().is_some() {
         impls.extend(derive_parameter(input, fields));
+        return Ok(impls);
+    }
+    if fields.iter().any(is_reference) {
         return Ok(impls);
     }
     let (mut types, mut layouts, mut values) = (Vec::new(), Vec::new(), Vec::new());
@@ -112,7 +122,7 @@ fn derive_struct(input: &DeriveInput, fields: &Fields) -> syn::Result<TokenStrea
         let (inner_names, members): (_, Vec<_>) = (names(&inner), inner.iter().map(|it| &it.ident).collect());
         let inner_types: Vec<_> = inner.iter().map(|it| &it.ty).collect();
         impls.extend(nominal(input, &ty.to_token_stream(), &own, &quote!(Struct(#inner_names))));
-        layouts.push(quote!(__falx::Layout::record::<#ty>(#inner_names, ::std::vec![
+        layouts.push(quote!(__falx::Layout::record::<#ty>(#inner_names, __falx::vec![
             #((::core::mem::offset_of!(#ty, #members), <#inner_types as __falx::DeviceType>::layout())),*
         ])));
         // This also has rustc check that the list is complete, and that each type is the field's own.
@@ -127,7 +137,7 @@ fn derive_struct(input: &DeriveInput, fields: &Fields) -> syn::Result<TokenStrea
         #impls
         unsafe #device_type {
             fn layout() -> __falx::Layout {
-                __falx::Layout::record::<Self>(#field_names, ::std::vec![#((::core::mem::offset_of!(Self, #members), #layouts)),*])
+                __falx::Layout::record::<Self>(#field_names, __falx::vec![#((::core::mem::offset_of!(Self, #members), #layouts)),*])
             }
             fn decode(words: &mut __falx::Words<'_>) -> Self {
                 Self { #(#members: #values),* }
@@ -158,7 +168,7 @@ fn derive_parameter(input: &DeriveInput, fields: &Fields) -> TokenStream {
     quote! {
         #parameter {
             fn shape() -> __falx::ParameterShape {
-                __falx::ParameterShape::Record(#field_names, ::std::vec![#(<#types as __falx::Parameter>::shape()),*])
+                __falx::ParameterShape::Record(#field_names, __falx::vec![#(<#types as __falx::Parameter>::shape()),*])
             }
         }
         impl #parameters #own #where_clause {
@@ -204,7 +214,7 @@ fn derive_enum(input: &DeriveInput, data: &DataEnum) -> TokenStream {
         quote!(__falx::Variant { name: #name, names: #field_names, discriminant: #discriminant })
     });
     let nominal = nominal(input, &own_type(input), &quote!(()), &quote!(Enum(&[#(#variants),*])));
-    if input.generics.lifetimes().next().is_some() {
+    if input.generics.lifetimes().next().is_some() || data.variants.iter().flat_map(|it| &it.fields).any(is_reference) {
         return nominal;
     }
     let types: Vec<_> = data.variants.iter().flat_map(|variant| &variant.fields).map(|field| &field.ty).collect();
@@ -213,7 +223,7 @@ fn derive_enum(input: &DeriveInput, data: &DataEnum) -> TokenStream {
     for (index, variant) in data.variants.iter().enumerate() {
         let (name, members) = (&variant.ident, variant.fields.members());
         let (pattern, bindings) = destructure(&quote!(Self::#name), &variant.fields, "field");
-        fields.push(quote!(#pattern => ::std::vec![#(__falx::Layout::field(whole, #bindings)),*]));
+        fields.push(quote!(#pattern => __falx::vec![#(__falx::Layout::field(whole, #bindings)),*]));
         tests.push(quote!(Self::#name { .. } => #index));
         values.push(quote!(Self::#name { #(#members: __falx::DeviceType::decode(words)),* }));
     }

@@ -53,35 +53,44 @@ pub fn twins(input: &DeriveInput) -> syn::Result<TokenStream> {
     if derives("PartialEq") {
         let arms = alike(&|lefts, rights| quote!(true #(&& *#lefts == *#rights)*));
         impls.push((
-            quote!(PartialEq),
+            quote!(::core::cmp::PartialEq),
             quote!(fn eq(&self, other: &Self) -> bool { match (self, other) { #arms _ => false } }),
         ));
     }
     if derives("PartialOrd") {
-        let body = ordering(quote!(PartialOrd::partial_cmp), quote!(Some(::core::cmp::Ordering::Equal)));
+        let body = ordering(
+            quote!(::core::cmp::PartialOrd::partial_cmp),
+            quote!(::core::option::Option::Some(::core::cmp::Ordering::Equal)),
+        );
         impls.push((
-            quote!(PartialOrd),
-            quote!(fn partial_cmp(&self, other: &Self) -> Option<::core::cmp::Ordering> { #body }),
+            quote!(::core::cmp::PartialOrd),
+            quote!(fn partial_cmp(&self, other: &Self) -> ::core::option::Option<::core::cmp::Ordering> { #body }),
         ));
     }
     if derives("Ord") {
-        let body = ordering(quote!(Ord::cmp), quote!(::core::cmp::Ordering::Equal));
-        impls.push((quote!(Ord), quote!(fn cmp(&self, other: &Self) -> ::core::cmp::Ordering { #body })));
+        let body = ordering(quote!(::core::cmp::Ord::cmp), quote!(::core::cmp::Ordering::Equal));
+        impls.push((quote!(::core::cmp::Ord), quote!(fn cmp(&self, other: &Self) -> ::core::cmp::Ordering { #body })));
     }
     // Every `Copy` type can be cloned already.
     if derives("Clone") && !derives("Copy") {
         let arms = forms.iter().map(|(path, fields)| {
             let ((pattern, bindings), members) = (destructure(path, fields, "field"), fields.members());
-            quote!(#pattern => #path { #(#members: Clone::clone(#bindings)),* })
+            quote!(#pattern => #path { #(#members: ::core::clone::Clone::clone(#bindings)),* })
         });
-        impls.push((quote!(Clone), quote!(fn clone(&self) -> Self { match self { #(#arms),* } })));
+        impls.push((quote!(::core::clone::Clone), quote!(fn clone(&self) -> Self { match self { #(#arms),* } })));
     }
     let twins = impls.into_iter().map(|(name, method)| {
         let mut generics = input.generics.clone();
         generics.type_params_mut().for_each(|parameter| parameter.bounds.push(parse_quote!(#name)));
+        // An array of `T` has a twin of `clone` only where `T` is `Copy`.
+        if name.to_string().ends_with("Clone") {
+            let fields = forms.iter().flat_map(|(_, fields)| *fields).map(|field| &field.ty);
+            let bounds = fields.map(|ty| -> syn::WherePredicate { parse_quote!(for<'falx> #ty: #name) });
+            generics.make_where_clause().predicates.extend(bounds);
+        }
         let (ty, (parameters, arguments, where_clause)) = (&input.ident, generics.split_for_impl());
         let block = parse_quote!(impl #parameters #name for #ty #arguments #where_clause { #method });
-        mark_impl(block, Setting { is_library: true, is_model: true, ..Setting::default() })
+        mark_impl(block, Setting { is_library: true, is_model: true, is_derived: true, ..Setting::default() })
     });
     Ok(twins.collect())
 }

@@ -1,13 +1,17 @@
 //! `#[device]`.
 
-use proc_macro2::{TokenStream, TokenTree};
+use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
+use syn::punctuated::Punctuated;
 use syn::visit_mut::VisitMut;
-use syn::{Attribute, Error, ImplItem, Item, ItemFn, ItemImpl, ItemTrait, Signature, TraitItem, parse_quote};
+use syn::{
+    Attribute, Error, Ident, ImplItem, Item, ItemFn, ItemImpl, ItemTrait, Meta, Signature, Token, TraitItem,
+    parse_quote,
+};
 
 use crate::body::Setting;
 use crate::mirror::{Mirror, mirror_of};
-use crate::names::{generated, primitive_of, twin_of};
+use crate::names::{generated, mentions, primitive_of, twin_of};
 use crate::twin::{Twin, quiet};
 use crate::{derived_traits, hiding};
 
@@ -16,10 +20,11 @@ pub fn attribute(options: TokenStream, item: TokenStream) -> syn::Result<TokenSt
     // the host, and `mirror` for a trait of such twins that users' impls fill in.
     let setting = match options.to_string().as_str() {
         "" => Setting::default(),
+        "? Sized" | "?Sized" => Setting { allows_unsized: true, ..Setting::default() },
         "library" => Setting { is_library: true, ..Setting::default() },
         "model" => Setting { is_library: true, is_model: true, ..Setting::default() },
         "mirror" => Setting { is_library: true, is_model: true, is_in_trait: true, ..Setting::default() },
-        _ => return Err(Error::new_spanned(options, "`#[device]` takes no options")),
+        _ => return Err(Error::new_spanned(options, "the only option is `#[device(?Sized)]`, on a trait")),
     };
     match syn::parse2(item.clone())? {
         Item::Fn(function) => Ok(mark_function(&function, item, setting)),
@@ -39,13 +44,18 @@ pub fn attribute(options: TokenStream, item: TokenStream) -> syn::Result<TokenSt
     }
 }
 
+/// The `#[cfg]`s of an item, which all that is generated for it shares.
+pub fn conditions(attributes: &[Attribute]) -> impl Iterator<Item = &Attribute> {
+    attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"))
+}
+
 fn twin<'a>(
     signature: &'a Signature,
     attributes: &[Attribute],
     visibility: impl ToTokens,
     setting: &Setting,
 ) -> Twin<'a> {
-    let conditions = attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
+    let conditions = conditions(attributes);
     Twin {
         signature,
         name: twin_of(&signature.ident),
@@ -60,7 +70,7 @@ fn twin<'a>(
 /// A free function's twin lives in a type of the same name, which every `use` of the function carries along.
 fn mark_function(function: &ItemFn, original: TokenStream, setting: Setting) -> TokenStream {
     let ItemFn { attrs, vis, sig, block, .. } = function;
-    if sig.receiver().is_some() || mentions_self(sig.to_token_stream()) {
+    if sig.receiver().is_some() || mentions(sig.to_token_stream(), "Self") {
         let twin = twin(sig, attrs, vis, &Setting { is_inherent: true, ..setting }).write(Some(block));
         return quote!(#original #twin);
     }
@@ -75,24 +85,29 @@ fn mark_function(function: &ItemFn, original: TokenStream, setting: Setting) -> 
     }
 }
 
-fn mentions_self(tokens: TokenStream) -> bool {
-    tokens.into_iter().any(|token| match token {
-        TokenTree::Ident(word) => word == "Self",
-        TokenTree::Group(group) => mentions_self(group.stream()),
-        _ => false,
-    })
+pub fn is_device_mark(attribute: &Attribute) -> bool {
+    attribute.path().segments.last().is_some_and(|last| last.ident == "device")
 }
 
 /// Removes a method's `#[host]`, and says whether it was there. Its own `#[device]` would only repeat that around it.
 fn take_host(attributes: &mut Vec<Attribute>) -> bool {
-    attributes.retain(|attribute| attribute.path().segments.last().is_none_or(|last| last.ident != "device"));
-    attributes.extract_if(.., |attribute| attribute.path().is_ident("host")).count() > 0
+    attributes.retain(|attribute| !is_device_mark(attribute));
+    attributes.extract_if(.., |attribute| is_host_mark(attribute)).count() > 0
+}
+
+/// A crate whose marks are optional writes `#[cfg_attr(…, host)]`, which reaches a macro unexpanded.
+fn is_host_mark(attribute: &Attribute) -> bool {
+    let conditional = || attribute.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated);
+    attribute.path().is_ident("host")
+        || attribute.path().is_ident("cfg_attr")
+            && conditional().is_ok_and(|list| list.len() == 2 && list[1].path().is_ident("host"))
 }
 
 /// A trait declares this for each host method, so that an impl cannot keep any other off the device.
-fn host_marker(signature: &Signature) -> TokenStream {
+fn host_marker(attributes: &[Attribute], signature: &Signature) -> TokenStream {
     let (name, quiet) = (format_ident!("{}__marked_host", signature.ident), quiet());
-    quote!(#[doc(hidden)] #quiet fn #name() where Self: ::core::marker::Sized {})
+    let conditions = conditions(attributes);
+    quote!(#(#conditions)* #[doc(hidden)] #quiet fn #name() where Self: ::core::marker::Sized {})
 }
 
 pub fn mark_impl(mut block: ItemImpl, mut setting: Setting) -> TokenStream {
@@ -116,7 +131,10 @@ pub fn mark_impl(mut block: ItemImpl, mut setting: Setting) -> TokenStream {
     for item in &mut block.items {
         let ImplItem::Fn(method) = item else { continue };
         if take_host(&mut method.attrs) || (mirror.is_some() && method.sig.ident == "size_hint") {
-            twins.extend((trait_path.is_some() && method.sig.ident != "size_hint").then(|| host_marker(&method.sig)));
+            twins.extend(
+                (trait_path.is_some() && method.sig.ident != "size_hint")
+                    .then(|| host_marker(&method.attrs, &method.sig)),
+            );
         } else {
             methods.push(method.clone());
         }
@@ -132,7 +150,10 @@ pub fn mark_impl(mut block: ItemImpl, mut setting: Setting) -> TokenStream {
     let original = (!setting.is_model).then(|| block.to_token_stream());
     Mirror.visit_generics_mut(&mut block.generics);
     let entries: Vec<_> = methods.iter().map(|method| hiding::entry(&method.attrs, &method.sig)).collect();
-    let check = trait_path.as_ref().filter(|_| !setting.is_library).map(|path| hiding::check(&block, path, &entries));
+    let check = trait_path
+        .as_ref()
+        .filter(|_| !setting.is_library || setting.is_derived)
+        .map(|path| hiding::check(&block, path, &entries));
     let ItemImpl { attrs, generics, self_ty, .. } = &block;
     let (parameters, _, where_clause) = generics.split_for_impl();
     let conditions = attrs.iter().filter(|attribute| attribute.path().is_ident("cfg") || setting.is_model);
@@ -157,30 +178,57 @@ pub fn mark_impl(mut block: ItemImpl, mut setting: Setting) -> TokenStream {
     quote!(#impls #check)
 }
 
+/// The last names of `Self` and `Self::Associated` in the types of a trait's constants, which must cross to a device.
+fn own_types_of_constants(definition: &ItemTrait) -> Vec<Ident> {
+    struct Search(Vec<Ident>);
+    impl VisitMut for Search {
+        fn visit_type_path_mut(&mut self, ty: &mut syn::TypePath) {
+            if ty.path.segments[0].ident == "Self" {
+                self.0.extend(ty.path.segments.last().map(|last| last.ident.clone()));
+            }
+            syn::visit_mut::visit_type_path_mut(self, ty);
+        }
+    }
+    let mut search = Search(Vec::new());
+    for item in &definition.items {
+        if let TraitItem::Const(constant) = item {
+            search.visit_type_mut(&mut constant.ty.clone());
+        }
+    }
+    search.0
+}
+
 fn mark_trait(mut definition: ItemTrait, setting: Setting) -> TokenStream {
     let setting = Setting { is_in_trait: setting.is_in_trait || !setting.is_library, ..setting };
     Mirror.visit_generics_mut(&mut definition.generics);
     let head = ItemTrait { items: Vec::new(), ..definition.clone() };
     let (mut twins, mut entries) = (Vec::new(), Vec::new());
-    let mut has_constants_of_self = false;
+    let constant_types = own_types_of_constants(&definition);
     for item in &mut definition.items {
         match item {
             TraitItem::Fn(method) => {
                 if take_host(&mut method.attrs) {
-                    twins.push(host_marker(&method.sig));
+                    twins.push(host_marker(&method.attrs, &method.sig));
                     continue;
                 }
                 let twin = twin(&method.sig, &method.attrs, TokenStream::new(), &setting);
                 let default_of = Some(&head).filter(|_| !setting.is_library);
-                let twin = Twin { copy_in: None, needs_sized_self: !setting.is_model, default_of, ..twin };
+                let twin = Twin {
+                    copy_in: None,
+                    needs_sized_self: !setting.is_model && !setting.allows_unsized,
+                    default_of,
+                    ..twin
+                };
                 twins.push(twin.write(method.default.as_ref()));
                 entries.push(hiding::entry(&method.attrs, &method.sig));
             }
             TraitItem::Type(associated) => {
                 associated.bounds.iter_mut().for_each(|bound| Mirror.visit_type_param_bound_mut(bound));
                 Mirror::extend(&mut associated.bounds);
+                if constant_types.contains(&associated.ident) {
+                    associated.bounds.push(parse_quote!(::falx::DeviceType));
+                }
             }
-            TraitItem::Const(constant) => has_constants_of_self |= mentions_self(constant.ty.to_token_stream()),
             _ => {}
         }
     }
@@ -188,16 +236,12 @@ fn mark_trait(mut definition: ItemTrait, setting: Setting) -> TokenStream {
         definition.items.retain(|item| !matches!(item, TraitItem::Fn(_)));
     } else {
         Mirror::extend(&mut definition.supertraits);
-        if has_constants_of_self {
+        if constant_types.iter().any(|name| name == "Self") {
             definition.supertraits.push(parse_quote!(::falx::DeviceType));
         }
         // Without this, an unmarked impl could override a method and inherit the twin of its default.
-        twins.push(quote!(
-            #[doc(hidden)]
-            fn this_impl_needs_the_device_attribute()
-            where
-                Self: ::core::marker::Sized;
-        ));
+        let sized = (!setting.allows_unsized).then(|| quote!(where Self: ::core::marker::Sized));
+        twins.push(quote!(#[doc(hidden)] fn this_impl_needs_the_device_attribute() #sized;));
     }
     definition.items.extend(twins.into_iter().map(TraitItem::Verbatim));
     let companion = (!setting.is_library).then(|| hiding::companion(&definition, &entries));

@@ -12,16 +12,20 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::parse::{ParseStream, Parser};
-use syn::{Attribute, ImplItemFn, ItemImpl, ItemTrait, Path, PathArguments, Signature, Type, Visibility};
+use syn::{
+    Attribute, DeriveInput, ImplItemFn, ItemImpl, ItemTrait, Path, PathArguments, Signature, Type, Visibility,
+    parse_quote,
+};
 
 use crate::binder::with_static_lifetimes;
-use crate::mirror::mirror_of;
-use crate::names::{bare, inherent_trait, near, primitive_of, twin_of};
+use crate::device::conditions;
+use crate::mirror::{mirror_of, provided_methods};
+use crate::names::{bare, generated, inherent_trait, near, primitive_of, twin_of};
 use crate::twin::quiet;
 
 /// A method in the list that [`expand`] reads. Only its name and whether it is generic matter.
 pub fn entry(attributes: &[Attribute], signature: &Signature) -> TokenStream {
-    let conditions = attributes.iter().filter(|it| it.path().is_ident("cfg"));
+    let conditions = conditions(attributes);
     let has_parameters = signature.generics.lifetimes().count() < signature.generics.params.len();
     let is_generic = has_parameters || signature.inputs.to_token_stream().to_string().contains("impl ");
     let (name, generics) = (&signature.ident, is_generic.then(|| quote!(<T>)));
@@ -44,14 +48,29 @@ pub fn companion(definition: &ItemTrait, methods: &[TokenStream]) -> TokenStream
     }
 }
 
-/// Checks an impl of a trait. `own_methods` are those that it defines, which are all that is known of a mirrored one.
+/// Checks an impl of a trait. `own_methods` are those that it defines.
 pub fn check(block: &ItemImpl, trait_path: &Path, own_methods: &[TokenStream]) -> TokenStream {
     let head = ItemImpl { attrs: Vec::new(), items: Vec::new(), ..block.clone() };
-    if trait_path.segments.last().and_then(mirror_of).is_some() {
-        return quote!(::falx::__private::check_hiding! { #head #(#own_methods)* });
+    if let Some(mirrored) = trait_path.segments.last().filter(|it| mirror_of(it).is_some()) {
+        let provided = provided_methods(&mirrored.ident).map(generated);
+        return quote!(::falx::__private::check_hiding! { #head #(#own_methods)* #(fn #provided() {})* });
     }
     let companion = without_arguments(trait_path);
     quote!(#companion! { #head })
+}
+
+/// Checks the methods that have twins on a `DeviceType` with no mark at all.
+pub fn check_unmarked(input: &DeriveInput) -> Option<TokenStream> {
+    let name = &input.ident;
+    let methods = [
+        parse_quote!(
+            fn clone() {}
+        ),
+        parse_quote!(
+            fn default() {}
+        ),
+    ];
+    input.generics.params.is_empty().then(|| by_scope(near(name.span()), &parse_quote!(#name), &methods))
 }
 
 fn without_arguments(path: &Path) -> Path {
@@ -97,12 +116,12 @@ fn by_scope(span: Span, ty: &syn::TypePath, methods: &[ImplItemFn]) -> TokenStre
         let (name, twin) = (&sig.ident, twin_of(&sig.ident));
         quote_spanned! {span=>
             #(#attrs)*
-            fn #name() {
+            const _: fn() = || {
                 struct #name {}
                 trait Fallback { const #name: Absent = Absent; const #twin: Absent = Absent; }
                 impl<T: ?::core::marker::Sized> Fallback for T {}
                 agree::<#name, _>((Pair(Subject::#name, Absent).compare(), Pair(Subject::#twin, Absent).compare()));
-            }
+            };
         }
     });
     quote_spanned! {span=>

@@ -1,6 +1,6 @@
 //! `#[kernel]` and `kernel!`.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::parse::{Parse, ParseStream};
 use syn::spanned::Spanned;
@@ -10,7 +10,7 @@ use syn::{Error, ExprClosure, FnArg, Ident, ItemFn, Pat, PatType, ReturnType, Sa
 use crate::binder::{Binder, nested, type_name};
 use crate::body::{Capturing, Parameter, Setting, Translator};
 use crate::mirror::Mirror;
-use crate::names::{bare, generated, near};
+use crate::names::{bare, generated, mentions, near};
 use crate::twin::{argument, check_signature, quiet, turbofish};
 
 const ITEM: &str = "a kernel's first parameter is its item: `usize`, `[usize; 2]`, `[usize; 3]` or `NdItem<D>`";
@@ -102,8 +102,8 @@ pub fn attribute(options: TokenStream, item: TokenStream) -> syn::Result<TokenSt
                 }
                 #quiet
                 return {
-                    let twin = || { loop {} #(let #names: #types;)* #shadow };
-                    unsafe { ::falx::__private::bind::<#item, #listed, ::falx::__private::floats::#floats, _, _>(#arguments, twin) }
+                    let __falx_twin = || { loop {} #(let #names: #types;)* #shadow };
+                    unsafe { ::falx::__private::bind::<#item, #listed, ::falx::__private::floats::#floats, _, _>(#arguments, __falx_twin) }
                 };
             }
         }
@@ -174,7 +174,40 @@ fn could_be_item(ty: &Type) -> bool {
     }
 }
 
+/// Makes each `self.field` a variable, so that a lambda captures it apart from the other fields. Lists them too.
+fn name_fields_of_self(tokens: TokenStream, fields: &mut Vec<(Ident, TokenStream)>) -> syn::Result<TokenStream> {
+    let (mut tokens, mut named) = (tokens.into_iter().peekable(), TokenStream::new());
+    while let Some(token) = tokens.next() {
+        let is_path = matches!(tokens.peek(), Some(TokenTree::Punct(next)) if next.as_char() == ':');
+        match token {
+            TokenTree::Ident(this) if this == "self" && !is_path => {
+                let place: TokenStream = std::iter::once(this.clone().into()).chain(tokens.by_ref().take(2)).collect();
+                let is_call =
+                    matches!(tokens.peek(), Some(TokenTree::Group(it)) if it.delimiter() == Delimiter::Parenthesis);
+                let Some(field) = syn::parse2::<syn::ExprField>(place.clone()).ok().filter(|_| !is_call) else {
+                    return Err(Error::new(
+                        this.span(),
+                        "a lambda captures only fields of `self`; for all of it, copy it to a variable first",
+                    ));
+                };
+                let name = format_ident!("__falx_self_{}", field.member, span = this.span());
+                name.to_tokens(&mut named);
+                fields.push((name, place));
+            }
+            TokenTree::Group(group) if mentions(group.stream(), "self") => {
+                let mut inner = Group::new(group.delimiter(), name_fields_of_self(group.stream(), fields)?);
+                inner.set_span(group.span());
+                inner.to_tokens(&mut named);
+            }
+            token => token.to_tokens(&mut named),
+        }
+    }
+    Ok(named)
+}
+
 pub fn lambda(input: TokenStream) -> syn::Result<TokenStream> {
+    let mut fields = Vec::new();
+    let input = name_fields_of_self(input, &mut fields)?;
     let parser = |input: ParseStream<'_>| {
         let floats = input.parse::<Floats>()?;
         let closure = input.parse::<ExprClosure>()?;
@@ -217,7 +250,9 @@ pub fn lambda(input: TokenStream) -> syn::Result<TokenStream> {
             },
             span,
         );
-        arguments.push(quote_spanned!(span=> #name.#method()));
+        let field = fields.iter().find(|(field, _)| field == name);
+        let place = field.map_or_else(|| name.to_token_stream(), |(_, place)| place.clone());
+        arguments.push(quote_spanned!(span=> #place.#method()));
         patterns.push(quote!(::falx::__private::One(mut #name)));
         let twin_name = argument(index + 1);
         twin_patterns.push(quote!(::falx::__private::One(#twin_name)));

@@ -37,7 +37,8 @@ pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
 /// Makes a function, an `impl` or a trait usable from kernels. It stays ordinary Rust on the host.
 ///
 /// Inside a marked `impl` or trait, `#[host]` keeps a method off the device. Above the `#[derive]` of a struct or an
-/// enum, `#[device]` makes the derived `PartialEq`, `PartialOrd`, `Ord` and `Clone` usable too.
+/// enum, `#[device]` makes the derived `PartialEq`, `PartialOrd`, `Ord` and `Clone` usable too. On a trait,
+/// `#[device(?Sized)]` allows impls for slices and `T: ?Sized` bounds, and gives up `dyn` on the host.
 #[proc_macro_attribute]
 pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
     expand(item, |item| device::attribute(options.into(), item))

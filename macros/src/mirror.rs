@@ -16,6 +16,31 @@ const MIRRORED: &str = "Add Sub Mul Div Rem BitAnd BitOr BitXor Shl Shr Neg Not 
     RemAssign BitAndAssign BitOrAssign BitXorAssign ShlAssign ShrAssign PartialEq PartialOrd Ord Index IndexMut Clone \
     Default From Into TryFrom TryInto Iterator DoubleEndedIterator ExactSizeIterator IntoIterator Sum Product";
 
+/// The methods that an impl of a mirrored trait inherits, and that have twins.
+const PROVIDED: [(&str, &str); 6] = [
+    ("PartialEq", "ne"),
+    ("PartialOrd", "lt le gt ge"),
+    ("Ord", "max min clamp"),
+    (
+        "Iterator",
+        "all any by_ref chain cloned copied count cycle enumerate filter filter_map find find_map flat_map flatten fold \
+        for_each fuse inspect into_iter last map map_while max max_by max_by_key min min_by min_by_key nth peekable position \
+        product reduce rev rposition scan skip skip_while step_by sum take take_while try_fold try_for_each zip",
+    ),
+    ("DoubleEndedIterator", "nth_back rfind rfold"),
+    ("ExactSizeIterator", "len"),
+];
+
+pub fn provided_methods(mirrored: &Ident) -> impl Iterator<Item = &'static str> {
+    PROVIDED.iter().filter(move |(name, _)| mirrored == name).flat_map(|(_, methods)| methods.split(' '))
+}
+
+/// False where `owner::method` cannot be a mirrored trait's. Users have types called `Index` and `Sum` too.
+pub fn may_have_method(owner: &Ident, method: &Ident) -> bool {
+    let is_namesake = owner.to_string().to_lowercase().starts_with(&method.to_string().replace('_', ""));
+    is_namesake || provided_methods(owner).next().is_some()
+}
+
 /// The mirror of the trait that a path ends in.
 pub fn mirror_of(segment: &PathSegment) -> Option<Path> {
     let name = segment.ident.to_string();

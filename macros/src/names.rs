@@ -1,7 +1,7 @@
 //! The names in generated code, and what a name's spelling says about it.
 
 use falx_syntax::Primitive;
-use proc_macro2::{Ident, Span};
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use syn::Type;
 use syn::ext::IdentExt;
 
@@ -51,6 +51,23 @@ pub fn inherent_trait(primitive: Primitive, name: &Ident) -> Option<Ident> {
 
 pub fn is_core_function(name: &Ident) -> bool {
     lists(CORE_FUNCTIONS, name)
+}
+
+/// A name without its `r#`, which makes no difference to what it means.
+pub fn spelling(name: &Ident) -> String {
+    let mut text = name.to_string();
+    if text.starts_with("r#") {
+        text.drain(..2);
+    }
+    text
+}
+
+pub fn mentions(tokens: TokenStream, name: &str) -> bool {
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Ident(word) => word == name,
+        TokenTree::Group(group) => mentions(group.stream(), name),
+        _ => false,
+    })
 }
 
 pub fn generated(name: &str) -> Ident {

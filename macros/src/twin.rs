@@ -12,12 +12,12 @@ use syn::{
 
 use crate::body::{Parameter, Setting, Translator};
 use crate::mirror::Mirror;
-use crate::names::{bare, copy_of};
+use crate::names::{bare, copy_of, mentions};
 
 /// Keeps generated code quiet under any lint settings. The user's own copy of it is linted as usual.
 pub fn quiet() -> TokenStream {
     quote! {
-        #[allow(warnings, unused, nonstandard_style, missing_docs, refining_impl_trait, overflowing_literals)]
+        #[allow(warnings, unused, nonstandard_style, single_use_lifetimes, refining_impl_trait, overflowing_literals)]
         #[allow(clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
     }
 }
@@ -49,7 +49,16 @@ impl Twin<'_> {
         };
         let has_copy = self.copy_in.is_some() || self.setting.is_in_trait;
         let copy = has_copy.then(|| self.copy(body.filter(|_| shadow.is_some() && self.copy_in.is_some())));
-        let shadow = shadow.unwrap_or_else(|| quote!(::falx::__private::missing()));
+        let code = match shadow {
+            Some(shadow) => quote!({ loop {} #shadow }),
+            // A default would have to choose the type behind `impl Trait`.
+            None if body.is_none() && mentions(self.signature.output.to_token_stream(), "impl") => quote!(;),
+            None => quote!({
+                loop {}
+                ::falx::__private::missing()
+            }),
+        };
+        let inline = body.map(|_| quote!(#[inline]));
         let mut signature = self.plain_signature(self.name.clone());
         for (index, input) in signature.inputs.iter_mut().enumerate() {
             if let FnArg::Typed(input) = input {
@@ -62,7 +71,7 @@ impl Twin<'_> {
         Mirror.visit_signature_mut(&mut signature);
         let (quiet, prefix) = (quiet(), &self.prefix);
         quote! {
-            #[doc(hidden)] #[inline] #quiet #prefix #signature { loop {} #shadow }
+            #[doc(hidden)] #inline #quiet #prefix #signature #code
             #copy
             #error
         }
@@ -98,7 +107,7 @@ impl Twin<'_> {
         let result = inferred_result_type(self.signature);
         let body = body.map(|body| {
             let statements = &body.stmts;
-            quote!(loop {} let _ = || -> #result { loop {} #(#statements)* };)
+            quote!(use ::falx::__private::host_operators::*; loop {} let _ = || -> #result { loop {} #(#statements)* };)
         });
         let (quiet, prefix) = (quiet(), &self.prefix);
         quote!(#[doc(hidden)] #[inline] #quiet #prefix #signature { #body ::core::ptr::null::<u8>() })
@@ -108,7 +117,7 @@ impl Twin<'_> {
     fn copy_of_default(&self, definition: &ItemTrait, body: &Block) -> (TokenStream, TokenStream) {
         let (name, (parameters, arguments, where_clause)) = (&definition.ident, definition.generics.split_for_impl());
         let mut generics = definition.generics.clone();
-        generics.params.push(parse_quote!(__FalxSelf: #name #arguments));
+        generics.params.push(parse_quote!(__FalxSelf: #name #arguments + ?::core::marker::Sized));
         let (declaration, copy, blanket) = (self.copy(None), self.copy(Some(body)), generics.split_for_impl().0);
         let items = quote! {
             trait __FalxCopy #parameters: #name #arguments #where_clause { #declaration }

@@ -9,6 +9,9 @@ pub mod hiding;
 pub mod probe;
 
 pub mod exports {
+    // A crate of device code may be `no_std`.
+    pub use std::{format, vec};
+
     pub use falx_compiler::source::{
         Definition, DeviceType, EnumLayout, Layout, LocalType, Nominal, Parameter, ParameterShape, Plain, Variant,
         Words,
@@ -28,6 +31,17 @@ pub mod exports {
 
     /// Lets a struct expression start with any type.
     pub type Same<T> = T;
+
+    /// A shadow sees the operators' mirrors whatever the user imports, so a function's copy must see the operators. Another
+    /// trait's `add` is then ambiguous, where it would have silently become `+`.
+    pub mod host_operators {
+        pub use std::ops::{
+            Add as _, AddAssign as _, BitAnd as _, BitAndAssign as _, BitOr as _, BitOrAssign as _, BitXor as _,
+            BitXorAssign as _, Div as _, DivAssign as _, Index as _, IndexMut as _, Mul as _, MulAssign as _, Neg as _,
+            Not as _, Rem as _, RemAssign as _, Shl as _, ShlAssign as _, Shr as _, ShrAssign as _, Sub as _,
+            SubAssign as _,
+        };
+    }
 
     /// The traits whose methods a shadow calls. They have no names here, so that they hide none of the user's.
     pub mod in_scope {

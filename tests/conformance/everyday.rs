@@ -5,7 +5,7 @@ use half::f16;
 use num_complex::Complex;
 
 use crate::digest::items;
-use crate::harness::{agrees, each_agrees};
+use crate::harness::{agrees, each_agrees, queue};
 
 #[test]
 fn methods_are_passed_by_name() {
@@ -158,4 +158,137 @@ fn references_coerce_and_operators_take_them() {
         { let mut values = [n, 2]; for x in &mut values { *x = x.wrapping_mul(3).min(7) } values },
         { let mut values = [n as f32, 2.0]; values.iter_mut().for_each(|x| *x = x.max(1.5).sqrt()); values },
     );
+}
+
+#[test]
+#[allow(non_upper_case_globals, unused_variables, reason = "the names hide variables")]
+fn names_resolve_as_on_the_host() {
+    mod other {
+        pub const offset: u32 = 50;
+    }
+    #[device]
+    fn shadowed(n: u32) -> (u32, u32) {
+        fn doubled(n: u32) -> u32 {
+            2 * n
+        }
+        let (plain, offset) = (1, 2);
+        let r#plain = doubled(n);
+        (plain, {
+            use other::offset;
+            offset + n
+        })
+    }
+    agrees!(shadowed, 0..3);
+}
+
+#[test]
+fn own_names_may_be_those_of_core() {
+    #[derive(Clone, Copy, DeviceType)]
+    enum Status {
+        Ok,
+        Diverged(u32),
+    }
+    #[derive(Clone, Copy, DeviceType)]
+    struct Index(u32);
+    #[device]
+    impl Index {
+        fn new(n: u32) -> Self {
+            Self(n + 1)
+        }
+
+        #[cfg_attr(test, host)]
+        #[expect(dead_code, reason = "it only has to compile")]
+        fn label(self) -> String {
+            self.0.to_string()
+        }
+    }
+    each_agrees!(for n: u32, in 0..3;
+        matches!(if n == 0 { Status::Ok } else { Status::Diverged(n) }, Status::Ok),
+        matches!([0].binary_search(&n).map_err(|_| n).map_err(Status::Diverged), Err(Status::Diverged(1))),
+        matches!(n.checked_sub(1).map_or(Status::Ok, Status::Diverged), Status::Diverged(1)),
+        Index::new(n).0,
+    );
+}
+
+#[test]
+fn traits_extend_slices_and_have_constants_of_their_own_types() {
+    #[device(?Sized)]
+    trait Total {
+        fn total(&self) -> u32;
+
+        fn twice(&self) -> u32 {
+            2 * self.total()
+        }
+    }
+    #[device]
+    impl Total for [u32] {
+        fn total(&self) -> u32 {
+            self.iter().sum()
+        }
+    }
+    #[device]
+    trait Settings {
+        type Word: Into<u64>;
+        const SEED: Self::Word;
+
+        fn steps() -> impl Iterator<Item = u64>;
+    }
+    struct Narrow;
+    #[device]
+    impl Settings for Narrow {
+        type Word = u8;
+        const SEED: u8 = 3;
+
+        fn steps() -> impl Iterator<Item = u64> {
+            (1..4).rev()
+        }
+    }
+    #[device]
+    fn seed<S: Settings>() -> u64 {
+        S::SEED.into() + S::steps().sum::<u64>()
+    }
+    each_agrees!(for n: u32, in 0..3; [n, 2][..].twice(), seed::<Narrow>() + u64::from(n));
+}
+
+#[test]
+fn types_hold_generic_arrays_and_static_tables() {
+    #[device]
+    #[derive(Clone, PartialEq, DeviceType)]
+    struct Lanes<T>([T; 2]);
+    #[derive(DeviceType)]
+    struct Filter {
+        taps: &'static [u32],
+    }
+    const TAPS: &[u32] = &[1, 4, 6];
+    each_agrees!(for n: u32, in 0..3; Lanes([n, 1]).clone() == Lanes([1, 1]), Filter { taps: TAPS }.taps[n as usize]);
+}
+
+#[test]
+fn a_lambda_captures_fields_of_self() -> falx::Result<()> {
+    struct Bodies {
+        positions: Buffer<f32>,
+        speeds: Buffer<f32>,
+        step: f32,
+    }
+    impl Bodies {
+        fn advance(&mut self) -> falx::Result<Event> {
+            queue().parallel_for(2, lambda!(|i| self.positions[i] += self.speeds[i].max(-self.step) * self.step))
+        }
+    }
+    let mut bodies = Bodies { positions: Buffer::from([1.0, 2.0]), speeds: Buffer::from([4.0, -6.0]), step: 0.5 };
+    bodies.advance()?;
+    assert_eq!(bodies.positions.to_vec()?, [3.0, 1.75]);
+    Ok(())
+}
+
+#[test]
+fn a_parameter_may_have_any_name() -> falx::Result<()> {
+    #[kernel]
+    fn fill(i: usize, twin: u32, call: &mut [u32]) {
+        call[i] = twin;
+    }
+    let mut filled = Buffer::zeroed(1);
+    queue().parallel_for(1, fill(7, &mut filled))?;
+    assert_eq!(filled.to_vec()?, [7]);
+    Ok(())
 }

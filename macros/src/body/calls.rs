@@ -12,7 +12,7 @@ use super::expressions::{member, simple_name, start_of, ungrouped};
 use super::patterns::last_name;
 use super::scope::Access;
 use super::{Both, Translator};
-use crate::mirror::mirror_of;
+use crate::mirror::{may_have_method, mirror_of};
 use crate::names::{Case, case_of, inherent_trait, is_core_function, is_numeric_method, near, primitive_of, twin_of};
 use crate::twin::{NO_HEAP, may_be_collection};
 
@@ -29,7 +29,7 @@ impl Translator {
         match case_of(name) {
             _ if self.const_parameters.contains(name) => Ok(self.constant(span, path)),
             Case::Upper | Case::Lower => Ok(self.constant(span, path)),
-            Case::Camel if ["Some", "Ok", "Err"].iter().any(|it| name == it) => self.constructor_as_function(path),
+            Case::Camel if is_standard_constructor(path) => self.constructor_as_function(path),
             Case::Camel => self.construct(span, &parse_quote!(#path {})),
         }
     }
@@ -80,7 +80,7 @@ impl Translator {
         if let Some(methods) = primitive.and_then(|primitive| inherent_trait(primitive, &name)) {
             return Ok(quote!(<#ty as __falx::#methods<#ty>>::#twin #arguments));
         }
-        let mirror = owner.segments.last().and_then(mirror_of);
+        let mirror = owner.segments.last().filter(|it| may_have_method(&it.ident, &name)).and_then(mirror_of);
         let owner_path = mirror.as_ref().unwrap_or(&owner);
         match &function.qself {
             Some(qself) if qself.position == 0 && owner.segments.is_empty() => {
@@ -172,7 +172,7 @@ impl Translator {
         let (mut arguments, mut shadows) = (Vec::new(), Vec::new());
         for argument in &call.args {
             let Both { tree, shadow } = match argument {
-                Expr::Path(path) if name == "map" && case_of(final_name(path)) == Case::Camel => {
+                Expr::Path(path) if is_mapping(&name, arguments.len()) && case_of(final_name(path)) == Case::Camel => {
                     self.constructor_as_function(path)?
                 }
                 _ => self.passed(argument)?,
@@ -201,6 +201,18 @@ impl Translator {
         let shadow = quote!(__falx_gate.typed(&#slot, #path { #(#members: #shadows,)* #rest_shadow }));
         Ok(self.both(span, ExprKind::Construct { definition, name: last_name(&record.path), fields, rest }, shadow))
     }
+}
+
+/// Whether a path is `Some`, `Ok` or `Err`. Users' enums have unit variants of those names.
+fn is_standard_constructor(path: &ExprPath) -> bool {
+    let owner = path.path.segments.iter().rev().nth(1);
+    ["Some", "Ok", "Err"].iter().any(|it| final_name(path) == it)
+        && owner.is_none_or(|it| it.ident == "Option" || it.ident == "Result")
+}
+
+/// Whether this argument of a method is a function of one value, so that a variant there is a constructor.
+fn is_mapping(method: &str, argument: usize) -> bool {
+    matches!((method, argument), ("map" | "map_err", 0) | ("map_or" | "map_or_else", 1))
 }
 
 /// Whether a free function is taken for its namesake in `core` unless it has a twin of its own.

@@ -4,11 +4,12 @@ use falx_syntax::{Arm, Body, Closure, ExprKind, Statement};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
-use syn::{Block, Error, Expr, Item, Lifetime, Pat, Stmt, parse_quote_spanned};
+use syn::{Block, Error, Expr, Ident, Item, Lifetime, Pat, Stmt, UseTree, parse_quote_spanned};
 
 use super::patterns::borrows_mutably;
 use super::scope::{Access, Jump};
 use super::{Both, Translator};
+use crate::device::is_device_mark;
 use crate::names::near;
 
 /// A block of more statements than this declares its own slots.
@@ -25,19 +26,20 @@ impl Translator {
                 this.probes.open_group();
             }
             for statement in &block.stmts {
-                if let Stmt::Item(
-                    Item::Fn(syn::ItemFn { sig: syn::Signature { ident, .. }, .. })
-                    | Item::Const(syn::ItemConst { ident, .. })
-                    | Item::Static(syn::ItemStatic { ident, .. }),
-                ) = statement
-                {
-                    this.scope.bind(ident, None, false, false);
+                if let Stmt::Item(item) = statement {
+                    values_of(item).into_iter().for_each(|name| this.scope.bind(name, None, false, false));
                 }
             }
             let (mut trees, mut shadow, mut tail) = (Vec::new(), TokenStream::new(), None);
             for (index, statement) in block.stmts.iter().enumerate() {
                 let is_last = index + 1 == block.stmts.len();
                 let code = match statement {
+                    // Only this body can call it, unless a constant does.
+                    Stmt::Item(Item::Fn(inner))
+                        if inner.sig.constness.is_none() && !inner.attrs.iter().any(is_device_mark) =>
+                    {
+                        quote!(#[::falx::device] #inner)
+                    }
                     Stmt::Item(item) => item.to_token_stream(),
                     Stmt::Local(local) => {
                         let (tree, code) = this.local(local)?;
@@ -249,6 +251,27 @@ impl Translator {
             ExprKind::Closure(tree),
             quote!(#lifetimes #capture |#(#inputs),*| #output { loop {} #value }),
         ))
+    }
+}
+
+/// The names by which an item hides the variables around its block.
+fn values_of(item: &Item) -> Vec<&Ident> {
+    fn imported(tree: &UseTree) -> Vec<&Ident> {
+        match tree {
+            UseTree::Path(path) => imported(&path.tree),
+            UseTree::Name(syn::UseName { ident: name }) | UseTree::Rename(syn::UseRename { rename: name, .. }) => {
+                vec![name]
+            }
+            UseTree::Group(group) => group.items.iter().flat_map(imported).collect(),
+            UseTree::Glob(_) => Vec::new(),
+        }
+    }
+    match item {
+        Item::Fn(syn::ItemFn { sig: syn::Signature { ident, .. }, .. })
+        | Item::Const(syn::ItemConst { ident, .. })
+        | Item::Static(syn::ItemStatic { ident, .. }) => vec![ident],
+        Item::Use(import) => imported(&import.tree),
+        _ => Vec::new(),
     }
 }
 

@@ -178,7 +178,7 @@ impl Translator {
             .iter()
             .rfold(quote!(()), |rest, shadow| quote_spanned!(near(span)=> ((&(#shadow)).printable(), #rest)));
         let shadow = quote_spanned! {near(span)=>
-            __falx_gate.format(&#slot, #list, |#pattern| ::std::format!("{}{}{}", #before, ::core::format_args!(#format, #(#passed),*), #after));
+            __falx_gate.format(&#slot, #list, |#pattern| __falx::format!("{}{}{}", #before, ::core::format_args!(#format, #(#passed),*), #after));
         };
         Ok((Message::Formatted(probe, trees), shadow))
     }

@@ -26,6 +26,10 @@ pub struct Setting {
     pub is_library: bool,
     /// It has no form on the host, and a type on its receiver says how a device represents `self`.
     pub is_model: bool,
+    /// It is the model of a trait that rustc derives for a user's type.
+    pub is_derived: bool,
+    /// Its trait may be implemented for slices, and so cannot be `dyn`.
+    pub allows_unsized: bool,
     pub is_free: bool,
     pub is_kernel: bool,
     pub is_inherent: bool,

@@ -8,7 +8,7 @@ use quote::quote;
 use syn::{Error, Ident, Lifetime};
 
 use super::Translator;
-use crate::names::{Case, case_of};
+use crate::names::{Case, case_of, spelling};
 
 /// How an expression's place is used.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -122,8 +122,8 @@ impl Scope {
                     TokenTree::Group(group) => pending.push(group.stream()),
                     TokenTree::Ident(name) => {
                         let mark = hygiene(name.span());
-                        if *seen.entry(name.to_string()).or_insert_with(|| mark.clone()) != mark {
-                            ambiguous.insert(name.to_string());
+                        if *seen.entry(spelling(&name)).or_insert_with(|| mark.clone()) != mark {
+                            ambiguous.insert(spelling(&name));
                         }
                     }
                     _ => {}
@@ -139,8 +139,8 @@ impl Scope {
     }
 
     pub fn bind(&mut self, name: &Ident, variable: Option<Variable>, is_mutable: bool, is_deferred: bool) {
-        self.bound.push(name.to_string());
-        self.bindings.entry(name.to_string()).or_default().push(Binding {
+        self.bound.push(spelling(name));
+        self.bindings.entry(spelling(name)).or_default().push(Binding {
             name: name.clone(),
             variable,
             is_mutable,
@@ -149,7 +149,7 @@ impl Scope {
     }
 
     pub fn is_same(&self, a: &Ident, b: &Ident) -> bool {
-        a == b && (!self.ambiguous.contains(&a.to_string()) || hygiene(a.span()) == hygiene(b.span()))
+        spelling(a) == spelling(b) && (!self.ambiguous.contains(&spelling(a)) || hygiene(a.span()) == hygiene(b.span()))
     }
 
     pub fn free_variables(&self) -> Vec<FreeVariable> {
@@ -170,7 +170,7 @@ impl Translator {
 
     /// Picks the one that a name means among others of its spelling, given from the innermost out.
     fn choose(&mut self, name: &Ident, candidates: &[&Ident]) -> Option<usize> {
-        if !self.scope.ambiguous.contains(&name.to_string()) {
+        if !self.scope.ambiguous.contains(&spelling(name)) {
             return (!candidates.is_empty()).then_some(0);
         }
         let same = candidates.iter().position(|candidate| self.scope.is_same(name, candidate));
@@ -189,8 +189,8 @@ impl Translator {
 
     /// The variable that a name means, if any.
     pub(super) fn look_up(&mut self, name: &Ident) -> Option<(Variable, Binding)> {
-        let all = self.scope.bindings.get(&name.to_string())?;
-        let shown = if self.scope.ambiguous.contains(&name.to_string()) { all.len() } else { 1 };
+        let all = self.scope.bindings.get(&spelling(name))?;
+        let shown = if self.scope.ambiguous.contains(&spelling(name)) { all.len() } else { 1 };
         let visible: Vec<_> = all.iter().rev().take(shown).take_while(|it| it.variable.is_some()).cloned().collect();
         let index = self.choose(name, &visible.iter().map(|it| &it.name).collect::<Vec<_>>())?;
         Some((visible[index].variable?, visible[index].clone()))
@@ -198,7 +198,7 @@ impl Translator {
 
     /// Whether a name belongs to an item inside the body.
     pub(super) fn is_local_item(&self, name: &Ident) -> bool {
-        self.scope.bindings.get(&name.to_string()).is_some_and(|all| all.iter().any(|it| it.variable.is_none()))
+        self.scope.bindings.get(&spelling(name)).is_some_and(|all| all.iter().any(|it| it.variable.is_none()))
     }
 
     /// Whether a name that is no variable of a lambda is one of the host.
@@ -317,7 +317,9 @@ impl Translator {
         let candidates: Vec<_> = reachable
             .filter_map(|(jump, label)| match (jump, name) {
                 (Jump::Loop(_), None) => Some((None, *label)),
-                (Jump::Loop(Some(own)) | Jump::Block(own), Some(name)) if own.ident == name.ident => {
+                (Jump::Loop(Some(own)) | Jump::Block(own), Some(name))
+                    if spelling(&own.ident) == spelling(&name.ident) =>
+                {
                     Some((Some(own.ident.clone()), *label))
                 }
                 _ => None,
