@@ -171,7 +171,10 @@ fn names_resolve_as_on_the_host() {
         fn doubled(n: u32) -> u32 {
             2 * n
         }
-        let (plain, offset) = (1, 2);
+        const fn initial() -> u32 {
+            "ab".len() as u32
+        }
+        let (plain, offset) = (1, const { initial() });
         let r#plain = doubled(n);
         (plain, {
             use other::offset;

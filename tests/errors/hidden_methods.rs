@@ -38,4 +38,12 @@ pub fn wrapped(n: i32) -> i32 {
     n.rem(5)
 }
 
+#[device]
+fn hides_a_marked_function(n: i32) -> i32 {
+    const fn wrapped(n: i32) -> i32 {
+        n
+    }
+    wrapped(n)
+}
+
 fn main() {}

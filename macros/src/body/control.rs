@@ -34,12 +34,7 @@ impl Translator {
             for (index, statement) in block.stmts.iter().enumerate() {
                 let is_last = index + 1 == block.stmts.len();
                 let code = match statement {
-                    // Only this body can call it, unless a constant does.
-                    Stmt::Item(Item::Fn(inner))
-                        if inner.sig.constness.is_none() && !inner.attrs.iter().any(is_device_mark) =>
-                    {
-                        quote!(#[::falx::device] #inner)
-                    }
+                    Stmt::Item(Item::Fn(inner)) if !inner.attrs.iter().any(is_device_mark) => inner_function(inner),
                     Stmt::Item(item) => item.to_token_stream(),
                     Stmt::Local(local) => {
                         let (tree, code) = this.local(local)?;
@@ -251,6 +246,17 @@ impl Translator {
             ExprKind::Closure(tree),
             quote!(#lifetimes #capture |#(#inputs),*| #output { loop {} #value }),
         ))
+    }
+}
+
+/// The shadow of an unmarked function inside a body.
+fn inner_function(function: &syn::ItemFn) -> TokenStream {
+    let name = &function.sig.ident;
+    match function.sig.constness {
+        // Only this body can call it.
+        None => quote!(#[::falx::device] #function),
+        // It may be for constants alone. An empty companion keeps a call from finding that of a marked namesake.
+        Some(_) => quote!(#function enum #name {}),
     }
 }
 
