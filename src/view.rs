@@ -100,6 +100,16 @@ impl<T, const D: usize> Clone for View<'_, T, D> {
 impl<T, const D: usize> Copy for View<'_, T, D> {}
 
 #[device(library)]
+impl<T, const D: usize> ViewMut<'_, T, D> {
+    /// The element at an index, to be written, unless that is outside.
+    pub fn get_mut(&mut self, index: [usize; D]) -> Option<&mut T> {
+        let offset = offset(index, self.shape)?;
+        // SAFETY: the offset is below the product of the shape.
+        Some(unsafe { self.elements.get_unchecked_mut(offset) })
+    }
+}
+
+#[device(library)]
 impl<T, const D: usize> IndexMut<[usize; D]> for ViewMut<'_, T, D> {
     fn index_mut(&mut self, index: [usize; D]) -> &mut T {
         // SAFETY: the offset is below the product of the shape.

@@ -60,3 +60,16 @@ fn a_lambda_takes_views_and_spans() {
     queue().parallel_for(start..end, lambda!(|i| buffer[i] = 9)).unwrap();
     assert_eq!(buffer.to_vec().unwrap(), [0, 0, 0, 0, 1, 2]);
 }
+
+#[test]
+fn get_mut_skips_what_is_outside() {
+    #[kernel]
+    fn mark(position: [usize; 2], mut grid: ViewMut<u8, 2>) {
+        if let Some(cell) = grid.get_mut(position) {
+            *cell += 1;
+        }
+    }
+    let mut grid = Buffer::zeroed(6);
+    queue().parallel_for([0..4, 1..5], mark(ViewMut::of(&mut grid, [2, 3]).unwrap())).unwrap();
+    assert_eq!(grid.to_vec().unwrap(), [0, 1, 1, 0, 1, 1]);
+}
