@@ -88,9 +88,26 @@ impl<'a> Reduce<'a> {
     }
 }
 
-/// One argument, without its type.
+/// What a launch does with a buffer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+    /// A write that owes nothing to the old contents, and so ends their failure.
+    Replace,
+}
+
+impl Access {
+    #[inline]
+    pub fn writes(self) -> bool {
+        self != Self::Read
+    }
+}
+
+/// One argument, without its type. A `Linked` buffer is not passed to the kernel, but fails with it.
 pub enum Argument<'a> {
-    Buffer { buffer: &'a RawBuffer, writes: bool },
+    Buffer { buffer: &'a RawBuffer, access: Access },
+    Linked { buffer: &'a RawBuffer, access: Access },
     Value { bytes: &'a [MaybeUninit<u8>], align: usize },
     Local { length: usize, element: Layout },
     Reduction { result: &'a RawBuffer, combine: Source },
@@ -128,13 +145,13 @@ impl Arguments for Reduce<'_> {
 
 impl Arguments for Read<'_> {
     fn visit<'a>(&'a self, visitor: &mut dyn FnMut(Argument<'a>)) {
-        visitor(Argument::Buffer { buffer: self.0, writes: false });
+        visitor(Argument::Buffer { buffer: self.0, access: Access::Read });
     }
 }
 
 impl Arguments for Write<'_> {
     fn visit<'a>(&'a self, visitor: &mut dyn FnMut(Argument<'a>)) {
-        visitor(Argument::Buffer { buffer: self.0, writes: true });
+        visitor(Argument::Buffer { buffer: self.0, access: Access::Write });
     }
 }
 

@@ -52,6 +52,8 @@ struct Cause {
     item: Option<Vec<usize>>,
     /// Whether this failure reached a launch through one of its buffers.
     inherited: bool,
+    /// Whether it arose after the kernel's items, as the shares of a reduction were combined.
+    is_from_combining: bool,
     /// Whether the user has been given it or an heir of it, in which case `Queue::wait` does not repeat it.
     reported: Arc<AtomicBool>,
 }
@@ -110,6 +112,12 @@ impl Error {
         self
     }
 
+    /// Blames a kernel for a failure in combining the totals that its groups left.
+    pub(crate) fn in_reduction_of(self, program: &Program) -> Self {
+        let cause = Arc::unwrap_or_clone(self.0);
+        Cause { kernel: Some(program.name.clone()), item: None, is_from_combining: true, ..cause }.into()
+    }
+
     /// The failure of a launch that uses a buffer which this one left failed. It is news again.
     pub(crate) fn inherit(mut self) -> Self {
         self.0.reported.store(false, Ordering::Relaxed);
@@ -132,7 +140,16 @@ impl Error {
 
 impl Cause {
     fn new(kind: ErrorKind, message: String) -> Self {
-        Self { kind, message, kernel: None, location: None, item: None, inherited: false, reported: Arc::default() }
+        Self {
+            kind,
+            message,
+            kernel: None,
+            location: None,
+            item: None,
+            inherited: false,
+            is_from_combining: false,
+            reported: Arc::default(),
+        }
     }
 }
 
@@ -179,6 +196,9 @@ impl fmt::Display for Error {
             }
         }
         f.write_str(self.message())?;
+        if self.0.is_from_combining {
+            f.write_str("\nThat was while combining what its items gave to a `Reducer`.")?;
+        }
         if self.0.inherited {
             f.write_str(
                 "\nThat was an earlier launch. It left a buffer failed, which a later launch used. \

@@ -9,7 +9,7 @@ use falx_backends::{
 
 use crate::{
     Arguments, Error, ErrorKind, Event, Queue, Result, Storage,
-    arguments::{Argument, Source, bytes_of},
+    arguments::{Access, Argument, Source, bytes_of},
     buffer::RawBuffer,
     event::Progress,
     kernels::Kernel,
@@ -26,36 +26,45 @@ pub struct Launch {
     pub extents: Extents,
     /// The groups of a plain range that has reductions.
     pub covering_group: Option<[usize; 3]>,
-    /// Whether it is a later step of what the user sees as one launch.
-    pub continues_last: bool,
+    /// The kernel whose reductions it combines, as a later step of what the user sees as one launch.
+    pub continues: Option<&'static Kernel>,
 }
 
 /// What is needed to word a launch's failure.
 #[derive(Clone, Copy)]
 pub struct Origin {
-    pub offset: [usize; 3],
-    continues_last: bool,
+    offset: [usize; 3],
+    continues: Option<&'static Kernel>,
 }
 
 impl Origin {
     /// The failure of a launch that uses a failed buffer.
     pub fn inherit(self, failure: Error) -> Error {
-        if self.continues_last { failure } else { failure.inherit() }
+        if self.continues.is_some() { failure } else { failure.inherit() }
+    }
+
+    /// The failure of a launch that has left a record.
+    pub fn panic(self, kernel: &Kernel, record: &PanicRecord) -> Error {
+        let error = Error::panic(&kernel.program, record, self.offset);
+        match self.continues {
+            Some(first) => error.in_reduction_of(&first.program),
+            None => error,
+        }
     }
 }
 
 pub fn parallel_for(queue: &Queue, extents: Extents, source: Source, arguments: &dyn Arguments) -> Result<Event> {
-    let launch = Launch { source, extents, covering_group: None, continues_last: false };
+    let launch = Launch { source, extents, covering_group: None, continues: None };
     if arguments.reduces() { reduction::submit(queue, launch, arguments) } else { submit(queue, launch, arguments) }
 }
 
 /// Submits a launch that has no reductions left among its arguments.
 #[inline]
 pub fn submit(queue: &Queue, launch: Launch, arguments: &dyn Arguments) -> Result<Event> {
-    let progress =
-        queue.device().0.kernels.get(&launch).and_then(|kernel| {
-            start(queue, kernel, &launch, arguments).map_err(|error| error.in_kernel(&kernel.program))
-        });
+    let progress = queue.device().0.kernels.get(&launch).and_then(|kernel| {
+        start(queue, kernel, &launch, arguments)
+            .map_err(|error| error.in_kernel(&launch.continues.unwrap_or(kernel).program))
+    });
     if let Ok(Progress::Over(Some(error))) = &progress {
         queue.failures.push(fail_outputs(arguments, error.clone()));
     }
@@ -65,7 +74,10 @@ pub fn submit(queue: &Queue, launch: Launch, arguments: &dyn Arguments) -> Resul
 /// Leaves all that a launch would have written failed.
 pub fn fail_outputs(arguments: &dyn Arguments, error: Error) -> Error {
     arguments.visit(&mut |argument| {
-        if let Argument::Buffer { buffer, writes: true } | Argument::Reduction { result: buffer, .. } = argument {
+        if let Argument::Buffer { buffer, access: Access::Write | Access::Replace }
+        | Argument::Linked { buffer, .. }
+        | Argument::Reduction { result: buffer, .. } = argument
+        {
             buffer.replace_failure(Some(error.clone()));
         }
     });
@@ -81,7 +93,7 @@ fn start(queue: &Queue, kernel: &'static Kernel, launch: &Launch, arguments: &dy
         let range = extents.own(&extents.size);
         return Err(Error::new(ErrorKind::Invalid, format!("the range {range:?} has more than {} items", isize::MAX)));
     }
-    let origin = Origin { offset: extents.offset.unwrap_or_default(), continues_last: launch.continues_last };
+    let origin = Origin { offset: extents.offset.unwrap_or_default(), continues: launch.continues };
     let mut block = Block::new();
     block.header().range = extents.size.map(|extent| extent as u64);
     let log = kernel.prints.then(Log::new);
@@ -97,7 +109,7 @@ fn start(queue: &Queue, kernel: &'static Kernel, launch: &Launch, arguments: &dy
     }
     block.finish(kernel.program.kernel.arguments_size as usize);
     if let Some(log) = &log {
-        block.header().log = binder.address(log.0.raw(), true)?;
+        block.header().log = binder.address(log.0.raw(), Access::Write)?;
     }
 
     let progress = match binder.timeline {
@@ -119,9 +131,11 @@ fn check_local_memory(kernel: &Kernel, sized_by_launch: u64, queue: &Queue) -> R
     if fixed.saturating_add(sized_by_launch) <= most {
         return Ok(());
     }
-    let message = format!(
-        "each group needs {fixed} bytes of local memory and {sized_by_launch} more for this launch, but the device has {most}"
-    );
+    let needs = match (fixed, sized_by_launch) {
+        (size, 0) | (0, size) => format!("{size} bytes of local memory"),
+        _ => format!("{fixed} bytes of local memory and {sized_by_launch} more for its `#[local]` parameters"),
+    };
+    let message = format!("each group needs {needs}, but the device has {most}");
     Err(Error::new(ErrorKind::Invalid, message))
 }
 
@@ -137,11 +151,14 @@ impl<'a> Binder<'a> {
         let mut outcome = Ok(None);
         arguments.visit(&mut |argument| match argument {
             Argument::Value { bytes, align } => block.push(bytes, align),
-            Argument::Buffer { buffer, writes } if matches!(outcome, Ok(None)) => {
-                outcome = self.address(buffer, writes).map(|address| {
+            Argument::Buffer { buffer, access } if matches!(outcome, Ok(None)) => {
+                outcome = self.address(buffer, access).map(|address| {
                     block.push(bytes_of(&[address, buffer.len() as u64]), align_of::<u64>());
-                    buffer.known_failure()
+                    self.failure(buffer, access)
                 });
+            }
+            Argument::Linked { buffer, access } if matches!(outcome, Ok(None)) => {
+                outcome = self.address(buffer, access).map(|_| self.failure(buffer, access));
             }
             Argument::Local { length, element } => {
                 let size = &mut block.header().local_size;
@@ -149,19 +166,32 @@ impl<'a> Binder<'a> {
                 *size = offset.saturating_add((length as u64).saturating_mul(element.size() as u64));
                 block.push(bytes_of(&[offset, length as u64]), align_of::<u64>());
             }
-            Argument::Buffer { .. } => {}
+            Argument::Buffer { .. } | Argument::Linked { .. } => {}
             Argument::Reduction { .. } => unreachable!("a buffer of totals has taken its place"),
         });
         outcome
     }
 
+    /// The failure that the launch takes over from a buffer.
     #[inline]
-    fn address(&mut self, buffer: &'a RawBuffer, writes: bool) -> Result<u64> {
+    fn failure(&self, buffer: &RawBuffer, access: Access) -> Option<Error> {
+        if access != Access::Replace {
+            return buffer.lasting_failure();
+        }
+        // A timeline ends the old failure when it retires the launch.
+        if self.timeline.is_none() {
+            buffer.replace_failure(None);
+        }
+        None
+    }
+
+    #[inline]
+    fn address(&mut self, buffer: &'a RawBuffer, access: Access) -> Result<u64> {
         let Some(timeline) = self.timeline else {
-            return Ok(buffer.on_host(writes)?.as_ptr().expose_provenance() as u64);
+            return Ok(buffer.on_host(access.writes())?.as_ptr().expose_provenance() as u64);
         };
-        let replica = buffer.on_device(timeline, writes)?;
-        self.uses.push((replica, writes));
+        let replica = buffer.on_device(timeline, access.writes())?;
+        self.uses.push((replica, access));
         Ok(replica.address())
     }
 }
@@ -183,5 +213,5 @@ unsafe fn run_on_host(kernel: &Kernel, origin: Origin, block: &mut Block) -> Res
     unsafe { kernel.executable.launch(block) }?;
     // SAFETY: a record is all integers, and began as zeros.
     let record = unsafe { record.assume_init_ref() };
-    Ok((record.serial != 0).then(|| Error::panic(&kernel.program, record, origin.offset)))
+    Ok((record.serial != 0).then(|| origin.panic(kernel, record)))
 }

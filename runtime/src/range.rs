@@ -101,7 +101,7 @@ impl Extents {
                  and have the kernel skip the work, but no barrier, of the items past its end"
             )
         } else if items > limits.max_items as usize {
-            format!("a group of {local:?} has {items} items, and this device allows {}", limits.max_items)
+            format!("a group of {local:?} has too many items: this device allows {}", limits.max_items)
         } else if std::iter::zip(group, most).any(|(size, most)| size > most) {
             format!("a group of {local:?} is larger in some dimension than this device's {:?}", self.own(&most))
         } else {

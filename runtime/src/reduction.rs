@@ -5,7 +5,7 @@
 
 use crate::{
     Arguments, Error, ErrorKind, Event, Queue, Result,
-    arguments::{Argument, Source},
+    arguments::{Access, Argument},
     buffer::RawBuffer,
     launch::{self, Launch},
     range::Extents,
@@ -19,47 +19,49 @@ const GROUP_ITEMS: usize = 256;
 pub const TOTALS_PER_ITEM: usize = 32;
 
 pub fn submit(queue: &Queue, launch: Launch, arguments: &dyn Arguments) -> Result<Event> {
-    let mut reductions = Vec::new();
-    arguments.visit(&mut |argument| {
-        if let Argument::Reduction { result, combine } = argument {
-            reductions.push((result, combine));
-        }
+    submit_steps(queue, launch, arguments).map_err(|error| launch::fail_outputs(arguments, error))
+}
+
+fn submit_steps(queue: &Queue, launch: Launch, arguments: &dyn Arguments) -> Result<Event> {
+    let (mut reductions, mut has_local) = (Vec::new(), false);
+    arguments.visit(&mut |argument| match argument {
+        Argument::Reduction { result, combine } => reductions.push((result, combine)),
+        Argument::Local { .. } => has_local = true,
+        _ => {}
     });
     if let Some((result, _)) = reductions.iter().find(|(result, _)| result.len() != 1) {
         let message =
             format!("a reduction's result goes to a buffer of one element, but this one has {}", result.len());
-        return Err(launch::fail_outputs(arguments, Error::new(ErrorKind::Invalid, message)));
+        return Err(Error::new(ErrorKind::Invalid, message));
+    }
+    // Lowering would take the covering groups for the user's own.
+    if has_local && launch.extents.group.is_none() {
+        let message = "a `#[local]` parameter needs work-groups: take an `NdItem`, and launch with an `NdRange`";
+        return Err(Error::new(ErrorKind::Invalid, message));
     }
     let group = launch.extents.group.unwrap_or_else(|| covering_group(&launch.extents));
     let groups = std::iter::zip(launch.extents.size, group).map(|(size, group)| size.div_ceil(group.max(1)));
     let groups = groups.fold(1, usize::saturating_mul);
     let totals: Vec<_> = reductions.iter().map(|(result, _)| result.like(groups)).collect();
 
-    let first = launch::submit(
-        queue,
-        Launch { covering_group: Some(group), ..launch },
-        &WithTotals { arguments, totals: &totals },
-    );
-    let mut outcomes =
-        std::iter::zip(reductions, totals).map(|((result, combine), totals)| finish(queue, combine, totals, result));
-    first
-        .and_then(|first| outcomes.try_fold(first, |_, last| last))
-        .map_err(|error| launch::fail_outputs(arguments, error))
-}
-
-/// Combines totals until one is left.
-fn finish(queue: &Queue, combine: Source, mut totals: RawBuffer, result: &RawBuffer) -> Result<Event> {
-    loop {
-        let groups = totals.len().div_ceil(GROUP_ITEMS * TOTALS_PER_ITEM).max(1);
-        let extents = Extents { group: Some([1, 1, GROUP_ITEMS]), ..Extents::new([groups * GROUP_ITEMS]) };
-        let launch = Launch { source: combine, extents, covering_group: None, continues_last: true };
-        if groups == 1 {
-            return launch::submit(queue, launch, &Combining { from: &totals, to: result });
+    let launch = Launch { covering_group: Some(group), ..launch };
+    let kernel = queue.device().0.kernels.get(&launch)?;
+    let mut event = launch::submit(queue, launch, &WithTotals { arguments, totals: &totals })?;
+    let mut results = Access::Replace;
+    for ((result, source), mut totals) in std::iter::zip(reductions, totals) {
+        loop {
+            let groups = totals.len().div_ceil(GROUP_ITEMS * TOTALS_PER_ITEM).max(1);
+            let extents = Extents { group: Some([1, 1, GROUP_ITEMS]), ..Extents::new([groups * GROUP_ITEMS]) };
+            let step = Launch { source, extents, covering_group: None, continues: Some(kernel) };
+            let fewer = (groups > 1).then(|| result.like(groups));
+            let to = fewer.as_ref().unwrap_or(result);
+            event = launch::submit(queue, step, &Combining { from: &totals, to, arguments, results })?;
+            results = Access::Write;
+            let Some(fewer) = fewer else { break };
+            totals = fewer;
         }
-        let fewer = result.like(groups);
-        launch::submit(queue, launch, &Combining { from: &totals, to: &fewer })?;
-        totals = fewer;
     }
+    Ok(event)
 }
 
 /// A full group that follows the rows of a plain range, and wastes few items on narrow ones.
@@ -83,21 +85,30 @@ impl Arguments for WithTotals<'_> {
         let mut totals = self.totals.iter();
         self.arguments.visit(&mut |argument| match argument {
             Argument::Reduction { .. } => {
-                visitor(Argument::Buffer { buffer: totals.next().expect("each has one"), writes: true })
+                visitor(Argument::Buffer { buffer: totals.next().expect("each has one"), access: Access::Write })
             }
             other => visitor(other),
         });
     }
 }
 
+/// One step's arguments. It is linked to all the user's outputs, so that its failure reaches them and the later steps.
 struct Combining<'a> {
     from: &'a RawBuffer,
     to: &'a RawBuffer,
+    arguments: &'a dyn Arguments,
+    /// The first step replaces all the results.
+    results: Access,
 }
 
 impl Arguments for Combining<'_> {
     fn visit<'a>(&'a self, visitor: &mut dyn FnMut(Argument<'a>)) {
-        visitor(Argument::Buffer { buffer: self.from, writes: false });
-        visitor(Argument::Buffer { buffer: self.to, writes: true });
+        visitor(Argument::Buffer { buffer: self.from, access: Access::Read });
+        visitor(Argument::Buffer { buffer: self.to, access: self.results });
+        self.arguments.visit(&mut |argument| match argument {
+            Argument::Reduction { result, .. } => visitor(Argument::Linked { buffer: result, access: self.results }),
+            Argument::Buffer { buffer, access } if access.writes() => visitor(Argument::Linked { buffer, access }),
+            _ => {}
+        });
     }
 }

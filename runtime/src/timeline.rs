@@ -24,7 +24,9 @@ use falx_backends::{
 };
 use smallvec::SmallVec;
 
-use crate::{Error, Result, buffer::Replica, kernels::Kernel, launch::Origin, lock, queue::Failures};
+use crate::{
+    Error, Result, arguments::Access, buffer::Replica, kernels::Kernel, launch::Origin, lock, queue::Failures,
+};
 
 /// The most launches in flight. Each has its own panic record and claim word.
 const DEPTH: u64 = 1024;
@@ -42,8 +44,8 @@ const SPARE_SIZE: usize = 4 << 20;
 /// How many of those are kept.
 const SPARES: usize = 16;
 
-/// The buffers of a launch, each with whether it is written.
-pub type Uses<'a> = SmallVec<[(&'a Replica, bool); 32]>;
+/// The buffers of a launch.
+pub type Uses<'a> = SmallVec<[(&'a Replica, Access); 32]>;
 
 pub struct Timeline {
     pub stream: &'static dyn Stream,
@@ -76,7 +78,7 @@ struct Ring {
     /// Oldest first.
     pending: VecDeque<Pending>,
     /// The buffers of all of `pending`, in the same order. Each is kept alive by its buffer, or else by `orphans`.
-    uses: VecDeque<(&'static Replica, bool)>,
+    uses: VecDeque<(&'static Replica, Access)>,
     /// The replicas of dropped buffers that pending launches use.
     orphans: Vec<Arc<Replica>>,
     /// The queues of all of `pending`, each with the last serial of its run of launches.
@@ -145,7 +147,7 @@ impl Timeline {
         kernel: &'static Kernel,
         origin: Origin,
         block: &mut Block,
-        uses: &[(&Replica, bool)],
+        uses: &[(&Replica, Access)],
         queue: &Arc<Failures>,
     ) -> Result<Ticket> {
         let mut ring = lock(&self.ring);
@@ -164,10 +166,10 @@ impl Timeline {
         let launched = unsafe { kernel.executable.launch(block) };
 
         // Even a refused launch is entered, since a part of its range may be running.
-        for &(replica, writes) in uses {
-            replica.note_use(serial, writes);
+        for &(replica, access) in uses {
+            replica.note_use(serial, access.writes());
             // SAFETY: a replica ends only through `release`, which keeps it until this launch has left `uses`.
-            ring.uses.push_back((unsafe { &*ptr::from_ref(replica) }, writes));
+            ring.uses.push_back((unsafe { &*ptr::from_ref(replica) }, access));
         }
         match ring.queues.back_mut() {
             Some((last, through)) if Arc::ptr_eq(last, queue) => *through = serial,
@@ -211,13 +213,14 @@ impl Timeline {
         let mut guard = lock(&self.ring);
         let ring = &mut *guard;
         while let Some(launch) = ring.pending.pop_front_if(|it| it.serial <= through) {
-            let inherited = ring.uses.iter().take(launch.uses).find_map(|(replica, _)| replica.health.failure());
+            let mut inputs = ring.uses.iter().take(launch.uses).filter(|(_, access)| *access != Access::Replace);
+            let inherited = inputs.find_map(|(replica, _)| replica.health.failure());
             let failure = inherited
                 .map(|it| launch.origin.inherit(it))
                 .or_else(|| lost.clone())
                 .or_else(|| self.panic_of(&launch));
-            for (replica, writes) in ring.uses.drain(..launch.uses) {
-                if writes && failure.is_some() {
+            for (replica, access) in ring.uses.drain(..launch.uses) {
+                if access == Access::Replace || access == Access::Write && failure.is_some() {
                     replica.health.replace(failure.clone());
                 }
             }
@@ -247,7 +250,7 @@ impl Timeline {
     fn panic_of(&self, launch: &Pending) -> Option<Error> {
         // SAFETY: the slot is in bounds and was zeroed. Its launch is over, and its next one needs the ring's lock.
         let record = unsafe { self.records.on_host.add((launch.serial % DEPTH) as usize).as_ref() };
-        (record.serial == launch.serial).then(|| Error::panic(&launch.kernel.program, record, launch.origin.offset))
+        (record.serial == launch.serial).then(|| launch.origin.panic(launch.kernel, record))
     }
 
     /// Device memory, taking back first what only finished launches still hold.

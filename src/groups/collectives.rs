@@ -159,7 +159,20 @@ impl Group {
     /// The value of the item at position `from`, which must exist and be the same for all.
     pub fn broadcast<T: DeviceType + Plain>(self, value: T, from: usize) -> T {
         assert!(from < self.size(), "cannot broadcast from item {from} of a group of {}", self.size());
-        self.exchange(value, self.local_id() == from, |values| values[from / raw::sub_group_size()])
+        // Beside the value goes the first item's `from`. With any other, an item would read what nobody wrote.
+        let slots = raw::scratch::<(T, u16)>();
+        if self.local_id() == 0 {
+            slots[0].1 = from as u16;
+        }
+        if self.local_id() == from {
+            slots[SubGroup(()).id()].0 = value;
+        }
+        self.barrier();
+        let first = usize::from(slots[0].1);
+        assert!(from == first, "a group's items must broadcast from one item, not from both {first} and {from}");
+        let value = slots[from / raw::sub_group_size()].0;
+        self.barrier();
+        value
     }
 
     /// All items' values, combined in order by an associative function.

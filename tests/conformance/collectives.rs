@@ -1,6 +1,6 @@
 //! Group and sub-group operations, on full and partial sub-groups.
 
-use falx::operators::{Maximum, Minimum, Multiplies, Operator, Plus, Xor};
+use falx::operators::{And, Maximum, Minimum, Multiplies, Operator, Or, Plus, Xor};
 use falx::prelude::*;
 
 use crate::harness::queue;
@@ -147,6 +147,41 @@ fn reductions_and_scans_keep_the_items_order() {
     }
     check!(group, usize::MAX / 2);
     check!(sub_group, queue().device().sub_group_size());
+}
+
+#[test]
+fn a_sub_group_barrier_shows_stores_within_the_sub_group() {
+    #[kernel]
+    fn reverse(item: NdItem<1>, #[local] tile: &mut [usize], out: &mut [[usize; 3]]) {
+        let (i, own, team) = (item.global_id(0), item.local_id(0), item.sub_group());
+        tile[own] = i;
+        team.barrier();
+        let opposite = tile[own - team.local_id() + (team.size() - 1 - team.local_id())];
+        out[i] = [opposite, team.reduce(i, And), team.reduce(i, Or)];
+    }
+    for size in [5, 65] {
+        let mut out = Buffer::zeroed(2 * size);
+        queue().parallel_for(NdRange::new([2 * size], [size]), reverse(size, &mut out)).unwrap();
+        let expected = teams(size, queue().device().sub_group_size()).map(|(i, team)| {
+            [team.start + team.end - 1 - i, team.clone().fold(!0, |a, b| a & b), team.fold(0, |a, b| a | b)]
+        });
+        assert_eq!(out.to_vec().unwrap(), Vec::from_iter(expected));
+    }
+}
+
+#[test]
+fn a_group_broadcasts_from_one_item() {
+    #[kernel]
+    fn share(item: NdItem<1>, from: &[usize], out: &mut [usize]) {
+        out[item.global_id(0)] = item.group().broadcast(item.global_id(0), from[item.global_id(0)]);
+    }
+    let (range, mut from, mut out) = (NdRange::new([100], [100]), vec![3; 100], Buffer::zeroed(100));
+    queue().parallel_for(range, share(&Buffer::from(&from[..]), &mut out)).unwrap();
+    assert_eq!(out.to_vec().unwrap(), [3; 100]);
+    from[40] = 90;
+    queue().parallel_for(range, share(&Buffer::from(from), &mut out)).unwrap();
+    let error = out.to_vec().unwrap_err();
+    assert_eq!(error.message(), "a group's items must broadcast from one item, not from both 3 and 90");
 }
 
 #[test]
@@ -343,4 +378,61 @@ fn a_failed_reduction_has_no_result() {
 
     let error = queue.parallel_for(300, float_sum(&values, &mut wide)).unwrap_err();
     assert!(error.message().contains("a buffer of one element, but this one has 2"), "{error}");
+}
+
+#[test]
+fn a_reduction_replaces_a_failed_result() {
+    #[kernel]
+    fn double(i: usize, values: &mut [f32]) {
+        values[i] *= 2.0;
+    }
+    let (values, mut sum) = (Buffer::from([1.0; 300]), Buffer::zeroed(1));
+    for (length, is_seen) in [(300, true), (300, false), (0, true), (0, false)] {
+        let queue = queue();
+        let failed = queue.parallel_for(301, float_sum(&values, &mut sum)).unwrap();
+        assert!(!is_seen || failed.wait().is_err());
+        queue.parallel_for(length, float_sum(&values, &mut sum)).unwrap();
+        queue.parallel_for(1, double(&mut sum)).unwrap();
+        assert_eq!(sum.to_vec().unwrap(), [2.0 * length as f32]);
+        assert_eq!(queue.wait().is_ok(), is_seen);
+    }
+}
+
+#[test]
+fn a_panic_in_combining_fails_the_whole_launch() {
+    #[derive(DeviceType)]
+    struct Capped;
+    #[device]
+    impl Operator<u32> for Capped {
+        fn identity() -> u32 {
+            0
+        }
+
+        fn combine(a: u32, b: u32) -> u32 {
+            assert!(a + b < 1000, "too many");
+            a + b
+        }
+    }
+    #[kernel]
+    fn count(i: usize, capped: &mut Reducer<u32, Capped>, all: &mut Reducer<u32, Plus>, marks: &mut [u8]) {
+        capped.combine(1);
+        *all += 1;
+        marks[i] = 1;
+    }
+    let (queue, mut capped, mut all, mut marks) = (queue(), Buffer::zeroed(1), Buffer::zeroed(1), Buffer::zeroed(1000));
+    let error = queue.parallel_for(1000, count(&mut capped, &mut all, &mut marks)).unwrap().wait().unwrap_err();
+    assert_eq!((error.message(), error.kernel(), error.item()), ("too many", Some("count"), None));
+    assert_eq!(&*error.location().unwrap().file, file!());
+    assert!(capped.to_vec().is_err() && all.to_vec().is_err() && marks.to_vec().is_err());
+    queue.wait().unwrap();
+}
+
+#[test]
+fn a_reduction_gives_a_plain_range_no_local_memory() {
+    #[kernel]
+    fn count(_: usize, #[local] tile: &mut [u32], sum: &mut Reducer<usize, Plus>) {
+        *sum += tile.len();
+    }
+    let error = queue().parallel_for(5, count(4, &mut Buffer::zeroed(1))).unwrap_err();
+    assert!(error.message().contains("needs work-groups"), "{error}");
 }

@@ -280,6 +280,32 @@ fn a_panic_hangs_nobody() {
 }
 
 #[test]
+fn a_panic_frees_those_who_spin_in_its_group() {
+    #[kernel]
+    fn awaited(item: NdItem<1>, setter: usize, values: &[u32], out: &mut [u32]) {
+        let flag: &AtomicU32 = item.local();
+        if item.local_id(0) == 0 {
+            flag.store(0, Ordering::Relaxed);
+        }
+        item.barrier();
+        // The others of its sub-group may run in step with it, so only other sub-groups wait.
+        if item.local_id(0) == setter {
+            flag.store(values[0], Ordering::Release);
+        } else if item.sub_group().id() != setter / item.sub_group().max_size() {
+            while flag.load(Ordering::Acquire) == 0 {}
+        }
+        out[item.global_id(0)] = item.group().reduce(1, Plus);
+    }
+    for setter in [0, 69] {
+        let (range, mut out) = (NdRange::new([140], [70]), Buffer::zeroed(140));
+        queue().parallel_for(range, awaited(setter, &Buffer::from([1]), &mut out)).unwrap();
+        assert_eq!(out.to_vec().unwrap(), [70; 140]);
+        queue().parallel_for(range, awaited(setter, &Buffer::zeroed(0), &mut out)).unwrap();
+        assert_eq!(out.to_vec().unwrap_err().item().unwrap()[0] % 70, setter);
+    }
+}
+
+#[test]
 fn bad_launches_say_what_is_wrong() {
     #[kernel]
     fn scratch(item: NdItem<1>, #[local] _memory: &mut [f64], out: &mut [u8]) {
@@ -294,7 +320,10 @@ fn bad_launches_say_what_is_wrong() {
             64,
             64,
             1 << 30,
-            format!("8589934592 more for this launch, but the device has {}", queue.device().local_memory_size()),
+            format!(
+                "needs 8589934592 bytes of local memory, but the device has {}",
+                queue.device().local_memory_size()
+            ),
         ),
         (64, 64, usize::MAX, "bytes of local memory".to_owned()),
     ];

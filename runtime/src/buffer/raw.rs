@@ -71,8 +71,16 @@ impl RawBuffer {
     }
 
     /// The failure that retired launches have left.
-    pub(crate) fn known_failure(&self) -> Option<Error> {
+    fn known_failure(&self) -> Option<Error> {
         self.health.failure()
+    }
+
+    /// The known failure, unless a launch in flight replaces the contents.
+    #[inline]
+    pub(crate) fn lasting_failure(&self) -> Option<Error> {
+        self.known_failure()?;
+        self.copies().replicas.iter().for_each(|(replica, _)| replica.wait_for_writers());
+        self.known_failure()
     }
 
     /// Sets the failure, after the launches in flight have seen or set the old one.
