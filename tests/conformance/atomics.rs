@@ -117,3 +117,15 @@ fn an_ordering_that_rust_refuses_panics() {
     let error = queue().parallel_for(4, load(&mut cells)).unwrap().wait().unwrap_err();
     assert_eq!(error.message(), "there is no such thing as a release load");
 }
+
+#[test]
+fn a_reducer_gives_a_plain_kernel_no_narrower_scopes() {
+    #[kernel]
+    fn count(_i: usize, cell: &[AtomicU32], sum: &mut Reducer<u32, falx::operators::Plus>) {
+        cell[0].scoped(falx::atomic::Scope::Group).fetch_add(1, Ordering::Relaxed);
+        *sum += 1;
+    }
+    let (mut cell, mut sum) = (Buffer::zeroed(1), Buffer::zeroed(1));
+    queue().parallel_for(2000, count(&mut cell, &mut sum)).unwrap();
+    assert_eq!([cell.to_vec().unwrap(), sum.to_vec().unwrap()], [[2000], [2000]]);
+}

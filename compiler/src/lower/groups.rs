@@ -263,7 +263,7 @@ impl<'a> Lowering<'a> {
             _ => Ordering::SeqCst,
         };
         // Without groups, an item knows of no others that are near it.
-        let scope = match variant(scope).filter(|&name| name == "Device" || self.ssa.builder.kernel.group.is_some()) {
+        let scope = match variant(scope).filter(|&name| name == "Device" || self.item == ItemForm::Grouped) {
             Some("SubGroup") => Scope::SubGroup,
             Some("Group") => Scope::Group,
             Some("Device") => Scope::Device,

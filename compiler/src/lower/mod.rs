@@ -110,6 +110,7 @@ struct Lowering<'a> {
     origins: FxHashMap<ir::Memory, Origin>,
     /// Where each `If` comes from, in a kernel with groups.
     branches: FxHashMap<ir::Label, (&'a Instance, Position)>,
+    item: ItemForm,
     floats: FloatChoice,
     support: &'static Support,
     arena: &'a Arena<Instance>,
@@ -142,6 +143,7 @@ impl<'a> Lowering<'a> {
             locals: FxHashMap::default(),
             origins: FxHashMap::default(),
             branches: FxHashMap::default(),
+            item: source.item,
             floats: source.floats,
             support: source.support,
             arena,
