@@ -49,5 +49,8 @@ pub fn scoped_fence(order: Ordering, _scope: Scope) {
     fence(order);
 }
 
-#[doc(hidden)]
-pub use crate::library::atomic::scoped_fence;
+#[crate::device(model)]
+pub fn scoped_fence(order: Ordering, scope: Scope) {
+    assert!(!matches!(order, Ordering::Relaxed), "there is no such thing as a relaxed fence");
+    crate::library::atomic::raw_fence(order, scope);
+}

@@ -77,11 +77,11 @@ fn mark_function(function: &ItemFn, original: TokenStream, setting: Setting) -> 
     let original = (!setting.is_model).then_some(original);
     let twin = twin(sig, attrs, vis, &Setting { is_free: true, ..setting });
     let twin = Twin { name: generated("device_code"), ..twin }.write(Some(block));
-    let (name, quiet) = (&sig.ident, quiet());
+    let (name, quiet, confirm) = (&sig.ident, quiet(), hiding::confirm(function));
     quote! {
         #original
         #[doc(hidden)] #quiet #vis enum #name {}
-        #quiet impl #name { #twin }
+        #quiet impl #name { #twin #confirm }
     }
 }
 

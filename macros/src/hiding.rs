@@ -1,4 +1,4 @@
-//! Refuses an unmarked inherent method that hides a marked trait's.
+//! Refuses an unmarked inherent method that hides a marked trait's, and an unmarked function that hides a marked one.
 //!
 //! The host would call the inherent one. It has no twin, so the shadow would find the trait's and a device would run
 //! different code. Each check shows rustc whether the method is hidden and whether its twin is, and they must agree.
@@ -13,15 +13,43 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::parse::{ParseStream, Parser};
 use syn::{
-    Attribute, DeriveInput, ImplItemFn, ItemImpl, ItemTrait, Path, PathArguments, Signature, Type, Visibility,
+    Attribute, DeriveInput, ImplItemFn, ItemFn, ItemImpl, ItemTrait, Path, PathArguments, Signature, Type, Visibility,
     parse_quote,
 };
 
 use crate::binder::with_static_lifetimes;
 use crate::device::conditions;
 use crate::mirror::{mirror_of, provided_methods};
-use crate::names::{bare, generated, inherent_trait, near, primitive_of, twin_of};
+use crate::names::{bare, generated, inherent_trait, mentions, near, primitive_of, twin_of};
 use crate::twin::quiet;
+
+/// The companion's function that shows a slot the host's callee. Its bounds give that the twin's generic arguments.
+pub fn confirm(function: &ItemFn) -> TokenStream {
+    let ItemFn { attrs, sig, .. } = function;
+    let arguments: Vec<_> = (0..sig.inputs.len()).map(|index| format_ident!("A{index}")).collect();
+    let is_plain = sig.safety.to_token_stream().is_empty()
+        && sig.abi.is_none()
+        && !attrs.iter().any(|it| it.path().is_ident("target_feature"));
+    // Each of the two has its own type behind `impl Trait`.
+    let is_opaque = mentions(sig.output.to_token_stream(), "impl");
+    let (other, result) = if is_opaque { (Some(quote!(Other)), quote!(Other)) } else { (None, quote!(R)) };
+    let parameters = is_plain.then(|| quote!(R, #(#arguments,)* #other));
+    let bounds = is_plain.then(|| {
+        quote! {
+            where
+                F: ::core::ops::FnOnce(#(#arguments),*) -> #result,
+                T: ::core::ops::FnOnce(#(#arguments),*) -> ::falx::__private::Twin<R, D>,
+        }
+    });
+    quote! {
+        #[doc(hidden)] #[inline]
+        pub fn __falx_confirm<F, T, D, #parameters>(
+            _: &::falx::__private::Slot<::falx::__private::ConfirmedCall<F, Self, D>>, _: F, twin: T,
+        ) -> T #bounds {
+            twin
+        }
+    }
+}
 
 /// A method in the list that [`expand`] reads. Only its name and whether it is generic matter.
 pub fn entry(attributes: &[Attribute], signature: &Signature) -> TokenStream {

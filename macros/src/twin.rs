@@ -147,7 +147,8 @@ impl Twin<'_> {
             });
             quote!(#owner::#copy #generics(#(#arguments,)* &()))
         });
-        let tokens = quote!(#inputs #body);
+        let safety = &self.signature.safety;
+        let tokens = quote!(#safety #inputs #body);
         let translator =
             Translator::new(self.setting.clone(), &self.signature.ident, &self.signature.generics, &tokens);
         let shadow = translator.function(&parameters, body, &inferred_result_type(self.signature), gate)?.shadow;

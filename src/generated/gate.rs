@@ -9,8 +9,8 @@ use std::ops::Deref;
 use falx_compiler::source::Describer;
 
 use super::probe::{
-    Call, Depth, Evaluated, FormatArguments, Formatted, GuessedCall, Length, OfPrimitive, Operands, Out, Slot, Twin,
-    Typed, describer_of, never,
+    Call, ConfirmedCall, Depth, Evaluated, FormatArguments, Formatted, GuessedCall, Length, OfPrimitive, Operands, Out,
+    Slot, Twin, Typed, describer_of, never,
 };
 use crate::mirror::{DeviceIndexMut, Operand};
 
@@ -56,9 +56,11 @@ probes! {
     fn repeat[T, const N: usize](&Slot<Length<N>>, T, [(); N]) -> [T; N];
     // The shadow takes the field, so that the type expected of a call is not demanded of the twin before any coercion.
     fn call[R, D](&Slot<Call<D>>, Twin<R, D>) -> (R,);
+    fn confirmed_call[F, C, R, D](&Slot<ConfirmedCall<F, C, D>>, Twin<R, D>) -> (R,);
     fn constant[T, F: Fn(&mut Out<T>)](&Slot<Evaluated<T, F>>, F) -> T;
     fn format[A: FormatArguments, F: Fn(A::Values) -> String](&Slot<Formatted<A, F>>, A, F) -> ();
     fn function[F, A, D](&Slot<Call<D>>, F, impl TwinOf<F, A, D>) -> F;
+    fn confirmed_function[F, C, D, G, A](&Slot<ConfirmedCall<F, C, D>>, G, impl TwinOf<G, A, D>) -> G;
     fn guessed[F, A, D](&Slot<GuessedCall<F, D>>, F, impl TwinOf<F, A, D>) -> F;
     fn receiver['a, T: ?Sized](&'a T) -> Receiver<'a, T>;
 }

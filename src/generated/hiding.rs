@@ -83,3 +83,15 @@ pub trait Allowed {}
 impl Allowed for No {}
 
 pub fn allowed(_: impl Allowed) {}
+
+#[diagnostic::on_unimplemented(
+    message = "this glob import hides a variable, which a device would go on using",
+    label = "it brings in `{Self}`",
+    note = "rename the variable, or import by name"
+)]
+pub trait Variable {}
+
+#[diagnostic::do_not_recommend]
+impl Variable for Absent {}
+
+pub fn is_variable(_: &impl Variable) {}

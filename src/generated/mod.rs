@@ -43,10 +43,18 @@ pub mod exports {
         };
     }
 
+    /// Importing one of these names under a glob of them is ambiguous if the user has another macro of that name.
+    pub mod std_macros {
+        pub use std::{
+            assert, assert_eq, assert_ne, debug_assert, debug_assert_eq, debug_assert_ne, matches, print, println,
+            todo, unimplemented, unreachable,
+        };
+    }
+
     /// The traits whose methods a shadow calls. They have no names here, so that they hide none of the user's.
     pub mod in_scope {
         pub use crate::generated::gate::{AnyReceiver as _, Broken as _, NoMutableForm as _, Sound as _};
-        pub use crate::generated::probe::{HasDeviceCode as _, Printable as _};
+        pub use crate::generated::probe::{HasDeviceCode as _, Printable as _, Unconfirmed as _};
         pub use crate::library::in_scope::*;
         pub use crate::mirror::in_scope::*;
     }

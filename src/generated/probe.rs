@@ -45,6 +45,8 @@ pub struct Length<const N: usize>;
 pub struct Call<D>(PhantomData<D>);
 /// A call of `F`, which was taken for a function of `core` if it has no twin of its own.
 pub struct GuessedCall<F, D>(PhantomData<(F, D)>);
+/// A call of `F` through the twin in the companion `C`.
+pub struct ConfirmedCall<F, C, D>(PhantomData<(F, C, D)>);
 pub struct Constructed<T, Owner>(PhantomData<(T, Owner)>);
 pub struct Evaluated<T, F>(PhantomData<(T, F)>);
 pub struct Formatted<A, F>(PhantomData<(A, F)>);
@@ -60,6 +62,9 @@ answers! {
     [T: DeviceType] OfPrimitive<T> => primitive_answer(&T::layout());
     [const N: usize] Length<N> => Answer::Count(N);
     [F, D: Describe] GuessedCall<F, D> => Answer::Callee(|| confirm(describer::<D>(), type_name::<F>()));
+    [F, C, D: Describe] ConfirmedCall<F, C, D> => {
+        Answer::Callee(|| unless_hidden(describer::<D>, type_name::<F>(), type_name::<C>()))
+    };
     [T: Nominal<Owner>, Owner] Constructed<T, Owner> => Answer::Definition(T::DEFINITION);
     [T: Constant, F: Fn(&mut Out<T>)] Evaluated<T, F> => {
         let mut out = Out(None, T::value);
@@ -153,6 +158,15 @@ impl<T> Returns for fn() -> T {
 /// Stands in for the companion type of a function that has none.
 pub struct Unmarked;
 
+/// Keeps a function with no twin to the one error below.
+pub trait Unconfirmed {
+    fn __falx_confirm<S, F, T>(_: S, _: F, twin: T) -> T {
+        twin
+    }
+}
+
+impl<T> Unconfirmed for T {}
+
 #[diagnostic::on_unimplemented(
     message = "this function cannot run on a device",
     label = "it has no `#[device]`",
@@ -178,6 +192,12 @@ fn primitive_answer(layout: &Layout) -> Answer {
 fn confirm(callee: Callee, written: &'static str) -> Callee {
     let is_stand_in = matches!(callee, Callee::Source(source) if source.is_library());
     if is_stand_in && !written.starts_with("core::") { Callee::Unmarked(written) } else { callee }
+}
+
+/// A function and its companion have one path, but for the function's generic arguments.
+fn unless_hidden(describer: Describer, function: &'static str, companion: &str) -> Callee {
+    let is_own = function.strip_prefix(companion).is_some_and(|rest| rest.is_empty() || rest.starts_with('<'));
+    if is_own { describer() } else { Callee::Unmarked(function) }
 }
 
 /// Takes a constant by reference, since a `static` cannot be moved.

@@ -33,14 +33,8 @@ intrinsics! {
 }
 
 #[device(model)]
-fn raw_fence(order: Ordering, scope: Scope) {
+pub fn raw_fence(order: Ordering, scope: Scope) {
     built_in!(Callee::Intrinsic(Intrinsic::Fence))
-}
-
-#[device(model)]
-pub fn scoped_fence(order: Ordering, scope: Scope) {
-    assert!(!matches!(order, Ordering::Relaxed), "there is no such thing as a relaxed fence");
-    raw_fence(order, scope);
 }
 
 #[device(model)]

@@ -91,5 +91,5 @@ pub fn successors<T, F: FnMut(&T) -> Option<T>>(first: Option<T>, next: F) -> Su
 
 #[device(model)]
 pub fn fence(order: core::sync::atomic::Ordering) {
-    super::atomic::scoped_fence(order, crate::atomic::Scope::Device);
+    crate::atomic::scoped_fence(order, crate::atomic::Scope::Device);
 }

@@ -132,3 +132,36 @@ fn a_macro_writes_types_impls_and_kernels() {
     queue().parallel_for(2, total(3, 0.5, &mut totals)).unwrap();
     assert_eq!(totals.to_vec().unwrap(), [3.5; 2]);
 }
+
+mod marked {
+    #[falx::device]
+    pub fn step<T: falx::Number>(x: T) -> T {
+        x + x
+    }
+}
+
+mod hiding {
+    pub use super::marked::*;
+
+    pub fn step<T>(x: T) -> T {
+        x
+    }
+}
+
+#[test]
+fn an_unmarked_function_that_hides_a_marked_one_is_refused() {
+    #[kernel]
+    fn calls(i: usize, out: &mut [u32]) {
+        out[i] = hiding::step(3);
+    }
+    #[kernel]
+    fn passes(i: usize, out: &mut [u32]) {
+        out[i] = Some(3).map_or(0, hiding::step);
+    }
+    let mut out = Buffer::zeroed(1);
+    for launched in [queue().parallel_for(1, calls(&mut out)), queue().parallel_for(1, passes(&mut out))] {
+        let error = launched.unwrap_err();
+        assert!(error.message().contains("hiding::step<u32>` cannot run on a device"), "{error}");
+    }
+    assert_eq!((marked::step(3), hiding::step(3)), (6, 3));
+}

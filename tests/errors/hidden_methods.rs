@@ -46,4 +46,34 @@ fn hides_a_marked_function(n: i32) -> i32 {
     wrapped(n)
 }
 
+mod own_macro {
+    macro_rules! matches {
+        ($($anything:tt)*) => {
+            true
+        };
+    }
+
+    #[falx::device]
+    fn uses_it(_n: i32) -> bool {
+        matches!(_n, 1)
+    }
+}
+
+mod steps {
+    #[falx::device]
+    pub fn step(n: i32) -> i32 {
+        n + 1
+    }
+}
+
+#[device]
+fn hides_a_variable(n: i32) -> i32 {
+    let step = |n: i32| n + 2;
+    let first = step(n);
+    {
+        use steps::*;
+        step(first)
+    }
+}
+
 fn main() {}

@@ -43,8 +43,13 @@ impl Translator {
         if is_variable || case_of(name) != Case::Lower || self.const_parameters.contains(name) {
             return self.expr(expr);
         }
-        let ((probe, slot), twin) = (self.probes.slot(), self.twin_path(path)?);
-        let method = if is_guess(path) { quote!(guessed) } else { quote!(function) };
+        let (probe, slot) = self.probes.slot();
+        let twin = self.twin_path(path, &slot)?;
+        let method = match () {
+            () if is_guess(path) => quote!(guessed),
+            () if self.is_confirmed(path) => quote!(confirmed_function),
+            () => quote!(function),
+        };
         Ok(self.both(start_of(expr), ExprKind::Function(probe), quote!(__falx_gate.#method(&#slot, #path, #twin))))
     }
 
@@ -53,8 +58,15 @@ impl Translator {
         self.expr(&parse_quote!(|#name| #path(#name)))
     }
 
+    /// Whether the function's companion is asked to confirm that it is the host's callee. An unmarked function hides a
+    /// marked one from a glob import or an outer block, but not that one's companion. The check needs `Fn`, which an
+    /// unsafe function lacks.
+    fn is_confirmed(&self, function: &ExprPath) -> bool {
+        is_free(function) && !is_guess(function) && !self.setting.is_library && !self.has_unsafe
+    }
+
     /// The expression for the twin of the function that a path names.
-    fn twin_path(&mut self, function: &ExprPath) -> syn::Result<TokenStream> {
+    fn twin_path(&mut self, function: &ExprPath, slot: &Ident) -> syn::Result<TokenStream> {
         let mut owner = function.path.clone();
         let syn::PathSegment { ident: name, arguments } =
             function.path.segments.last().expect("a path has a name").clone();
@@ -105,8 +117,12 @@ impl Translator {
         import.segments.last_mut().expect("a path has a name").arguments = PathArguments::None;
         let span = near(name.span());
         let fallback = if is_core_function(&name) { quote!(core_functions::#name) } else { quote!(Unmarked) };
+        let mut twin = quote_spanned!(span=> __falx_callee::device_code #arguments);
+        if self.is_confirmed(function) {
+            twin = quote_spanned!(span=> __falx_gate.pass(__falx_callee::__falx_confirm)(&#slot, #function, #twin));
+        }
         Ok(quote_spanned! {span=>
-            { use ::falx::__private::#fallback as __falx_callee; { use #import as __falx_callee; __falx_callee::device_code #arguments } }
+            { use ::falx::__private::#fallback as __falx_callee; { use #import as __falx_callee; #twin } }
         })
     }
 
@@ -134,12 +150,14 @@ impl Translator {
         if allocates(path, call.args.len()) {
             return Err(Error::new_spanned(path, NO_HEAP));
         }
-        let (twin, (arguments, shadows)) = (self.twin_path(path)?, self.list(&call.args, Self::passed)?);
+        let (arguments, shadows) = self.list(&call.args, Self::passed)?;
         let (probe, slot) = self.probes.slot();
+        let twin = self.twin_path(path, &slot)?;
         let shadow = if is_guess(path) && !self.setting.is_model {
             quote!(__falx_gate.guessed(&#slot, #path, #twin)(#(#shadows),*))
         } else {
-            quote_spanned!(near(span)=> __falx_gate.call(&#slot, __falx_gate.pass(#twin)(#(#shadows),*)).0)
+            let call = Ident::new(if self.is_confirmed(path) { "confirmed_call" } else { "call" }, near(span));
+            quote_spanned!(near(span)=> __falx_gate.#call(&#slot, __falx_gate.pass(#twin)(#(#shadows),*)).0)
         };
         Ok(self.both(span, ExprKind::Call(probe, arguments), shadow))
     }
@@ -217,9 +235,14 @@ fn is_mapping(method: &str, argument: usize) -> bool {
 
 /// Whether a free function is taken for its namesake in `core` unless it has a twin of its own.
 fn is_guess(function: &ExprPath) -> bool {
+    is_core_function(final_name(function)) && is_free(function)
+}
+
+/// Whether a function belongs to no type or trait.
+fn is_free(function: &ExprPath) -> bool {
     let owner = function.path.segments.iter().rev().nth(1).map(|it| &it.ident);
     let is_associated = owner.is_some_and(|it| names_type(it) || Primitive::named(&it.to_string()).is_some());
-    is_core_function(final_name(function)) && function.qself.is_none() && !is_associated
+    function.qself.is_none() && !is_associated
 }
 
 /// Whether a call has the form of a collection's constructor.

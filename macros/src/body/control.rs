@@ -30,6 +30,13 @@ impl Translator {
                     values_of(item).into_iter().for_each(|name| this.scope.bind(name, None, false, false));
                 }
             }
+            for statement in &block.stmts {
+                if let Stmt::Item(Item::Use(import)) = statement
+                    && has_glob(&import.tree)
+                {
+                    this.refuse_hidden_variables(import);
+                }
+            }
             let (mut trees, mut shadow, mut tail) = (Vec::new(), TokenStream::new(), None);
             for (index, statement) in block.stmts.iter().enumerate() {
                 let is_last = index + 1 == block.stmts.len();
@@ -71,6 +78,15 @@ impl Translator {
         });
         self.blocks -= 1;
         both
+    }
+
+    /// A glob import may hide any variable around its block, and only rustc knows which.
+    fn refuse_hidden_variables(&mut self, import: &syn::ItemUse) {
+        let names: Vec<_> = self.scope.variables().cloned().collect();
+        let check = quote::quote_spanned! {near(import.span())=>
+            { #(let #names = __falx::hiding::Absent;)* { #import #(__falx::hiding::is_variable(&#names);)* } }
+        };
+        self.probes.aside(check);
     }
 
     fn local(&mut self, local: &syn::Local) -> syn::Result<(Statement, TokenStream)> {
@@ -278,6 +294,14 @@ fn values_of(item: &Item) -> Vec<&Ident> {
         | Item::Static(syn::ItemStatic { ident, .. }) => vec![ident],
         Item::Use(import) => imported(&import.tree),
         _ => Vec::new(),
+    }
+}
+
+fn has_glob(tree: &UseTree) -> bool {
+    match tree {
+        UseTree::Path(path) => has_glob(&path.tree),
+        UseTree::Group(group) => group.items.iter().any(has_glob),
+        _ => matches!(tree, UseTree::Glob(_)),
     }
 }
 

@@ -16,6 +16,10 @@ const KNOWN: &str = "a device knows `panic!`, `assert!`, `assert_eq!`, `assert_n
     `todo!`, `unimplemented!`, `matches!`, `cfg!`, `print!` and `println!`; make this macro a `#[device]` function, or \
     have it generate the whole function";
 
+/// The macros whose meaning a device assumes. `panic!` is left out, since `core` and `std` each have their own.
+const MODELLED: &str = "assert assert_eq assert_ne debug_assert debug_assert_eq debug_assert_ne matches print println \
+    todo unimplemented unreachable";
+
 /// Text to put around a formatted message.
 #[derive(Clone, Copy, Default)]
 struct Frame<'a> {
@@ -34,7 +38,12 @@ impl Translator {
         };
         let is_foreign =
             call.path.segments.len() > 1 && !["std", "core"].iter().any(|it| call.path.segments[0].ident == it);
-        match name.to_string().as_str() {
+        let text = name.to_string();
+        // An import cannot pass a variable of its name.
+        if call.path.segments.len() == 1 && MODELLED.split(' ').any(|it| it == text) && !self.scope.binds(name) {
+            self.probes.aside(quote_spanned!(near(span)=> { use ::falx::__private::std_macros::*; use #name as _; }));
+        }
+        match text.as_str() {
             _ if is_foreign => Err(Error::new_spanned(&call.path, KNOWN)),
             "panic" => self.panic(span, &arguments()?, "explicit panic", ""),
             "unreachable" => self.stub(span, &arguments()?, "internal error: entered unreachable code"),

@@ -17,7 +17,7 @@ use syn::{Block, Error, FnArg, Generics, Ident, Pat, ReceiverKind, Type, parse_q
 use self::probes::Probes;
 pub use self::scope::Capturing;
 use self::scope::{Jump, Scope};
-use crate::names::{bare, primitive_of};
+use crate::names::{bare, mentions, primitive_of};
 use crate::twin::argument;
 
 /// Where a function stands, and whose it is.
@@ -82,6 +82,7 @@ pub struct Translator {
     blocks: usize,
     depth: usize,
     temporaries: usize,
+    has_unsafe: bool,
 }
 
 impl Translator {
@@ -99,6 +100,7 @@ impl Translator {
             blocks: 0,
             depth: 0,
             temporaries: 0,
+            has_unsafe: mentions(tokens.clone(), "unsafe"),
         }
     }
 

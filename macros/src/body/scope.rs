@@ -148,6 +148,16 @@ impl Scope {
         });
     }
 
+    pub fn binds(&self, name: &Ident) -> bool {
+        self.bindings.get(&spelling(name)).is_some_and(|bindings| !bindings.is_empty())
+    }
+
+    /// The names of the variables in scope.
+    pub fn variables(&self) -> impl Iterator<Item = &Ident> {
+        let innermost = self.bound.iter().filter_map(|name| self.bindings[name].last());
+        innermost.filter(|binding| binding.variable.is_some() && binding.name != "self").map(|binding| &binding.name)
+    }
+
     pub fn is_same(&self, a: &Ident, b: &Ident) -> bool {
         spelling(a) == spelling(b) && (!self.ambiguous.contains(&spelling(a)) || hygiene(a.span()) == hygiene(b.span()))
     }
