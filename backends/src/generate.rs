@@ -181,7 +181,13 @@ impl<'a> Generator<'a> {
     }
 
     fn widen(self, simplified: &Kernel) -> Result<ThreadProgram, GenerateError> {
-        let program = passes::distribute(simplified, machine::hardware(self.target), self.widening);
+        let mut source = simplified.clone();
+        // A CPU's checks run beside its vector work, and it guesses its way past them to the next load.
+        if !matches!(self.target, Target::Cpu(_)) {
+            source = passes::hoist_checks(source);
+            passes::loads_first(&mut source);
+        }
+        let program = passes::distribute(&source, machine::hardware(self.target), self.widening);
         let kernel = passes::simplify(program.kernel);
         kernel.verify()?;
         Ok(ThreadProgram { kernel, ..program })

@@ -60,11 +60,11 @@ fn quarter_turns<T: Real>(x: T) -> (u64, u64) {
     // The bit that is worth 2 when multiplied by the significand's last bit.
     let first_bit = x.exponent_over(T::ONE).wrapping_add(30 - T::FRACTION_BITS) as u32;
     let window_words = if T::FRACTION_BITS < 32 { 3 } else { 6 };
-    let first_word = first_bit / 32;
-    let mut word = first_word.wrapping_add(window_words);
+    // The remainder changes nothing, but shows the compiler that the window lies in the table.
+    let mut word = (first_bit / 32 % 32).wrapping_add(window_words);
     let mut bits = (FRAC_2_PI_WORDS[word as usize] as u64) << 32;
     let (mut high, mut low, mut carry) = (0u64, 0u64, 0u64);
-    while word > first_word {
+    for _ in 0..window_words {
         word = word.wrapping_sub(1);
         bits = ((FRAC_2_PI_WORDS[word as usize] as u64) << 32) | (bits >> 32);
         let limb = (bits << (first_bit % 32)) >> 32;

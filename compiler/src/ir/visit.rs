@@ -65,6 +65,18 @@ impl Op {
         }
     }
 
+    /// A construct with another label, and with each region replaced.
+    pub fn rebuild(self, label: Label, mut replace: impl FnMut(Region) -> Region) -> Self {
+        match self {
+            Self::If { condition, then, otherwise, .. } => {
+                Self::If { label, condition, then: replace(then), otherwise: replace(otherwise) }
+            }
+            Self::Block { body, .. } => Self::Block { label, body: replace(body) },
+            Self::Loop { initial, body, .. } => Self::Loop { label, initial, body: replace(body) },
+            op => op,
+        }
+    }
+
     /// The label of an `If`, `Block` or `Loop`.
     pub fn label(&self) -> Option<Label> {
         match *self {
@@ -106,6 +118,14 @@ impl Op {
 }
 
 impl Exit {
+    /// The same, with its label replaced if it has one.
+    pub fn map_label(mut self, replace: impl FnOnce(Label) -> Label) -> Self {
+        if let Self::Break(label, _) | Self::Continue(label, _) = &mut self {
+            *label = replace(*label);
+        }
+        self
+    }
+
     /// The values that it reads.
     pub fn operands(&self) -> &[Value] {
         match self {

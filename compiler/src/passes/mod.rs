@@ -1,9 +1,13 @@
 //! Transformations from IR to IR.
 
+mod hoist;
+mod loads_first;
 mod simplify;
 mod widen;
 mod write;
 
+pub use hoist::hoist_checks;
+pub use loads_first::loads_first;
 pub use simplify::simplify;
 pub use widen::{Area, Hardware, Simd, ThreadProgram, Widening, distribute};
 

@@ -64,13 +64,14 @@ impl<'c> Emitter<'_, 'c> {
         Ok(())
     }
 
-    pub(super) fn find_broadcast_tiles(&mut self) {
+    pub(super) fn find_broadcast_tiles(&mut self) -> Built<()> {
         let is_broadcast = |&&tile: &&_| {
             let loads =
                 self.kernel.instructions().filter(|it| matches!(it.op, Op::Load { memory, .. } if memory == tile));
             self.isa == Isa::X86 && self.kernel.memories[tile].space.is_local() && loads.count() >= MIN_BROADCASTS
         };
         self.broadcast = self.writable.iter().filter(is_broadcast).copied().collect();
+        self.keep_in_cache()
     }
 
     pub(super) fn ballot(&self, condition: Part<'c>) -> Built<Part<'c>> {

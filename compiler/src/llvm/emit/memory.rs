@@ -193,7 +193,8 @@ impl<'c> Emitter<'_, 'c> {
             self.annotate(load, "invariant.load", &[]);
         }
         self.separate(memory, load);
-        if is_read_only {
+        // LLVM knows nothing of what a CPU's broadcast tile holds, and no other thread writes it.
+        if is_read_only || self.broadcast.contains(&memory) {
             return Ok(value);
         }
         // To LLVM a racing or uninitialised load is `undef`, which could pass a bounds check and then be another value.

@@ -14,13 +14,14 @@ mod memory;
 mod ptx;
 mod report;
 mod strided;
+mod unroll;
 
 use cranelift_entity::SecondaryMap;
 use inkwell::basic_block::BasicBlock;
 use inkwell::builder::{Builder, BuilderError};
 use inkwell::context::Context;
 use inkwell::module::Module;
-use inkwell::values::{BasicValueEnum, FunctionValue, PhiValue, PointerValue};
+use inkwell::values::{BasicValueEnum, FunctionValue, MetadataValue, PhiValue, PointerValue};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
@@ -66,8 +67,11 @@ struct Emitter<'a, 'c> {
     broadcast: Vec<Memory>,
     breaks: SecondaryMap<Label, Option<Landing<'c>>>,
     continues: SecondaryMap<Label, Option<Landing<'c>>>,
+    /// The metadata of the loops that LLVM should unroll.
+    unrolling: SecondaryMap<Label, Option<MetadataValue<'c>>>,
     /// The code that reports a panic, shared by all with the same number of words.
     panics: FxHashMap<usize, Landing<'c>>,
+    own_reports: u32,
 }
 
 /// Adds the entry point to `module`.
@@ -100,11 +104,13 @@ pub(super) fn kernel<'c>(
         breaks,
         continues,
         panics,
+        own_reports: 0,
+        unrolling: SecondaryMap::new(),
     };
     emitter.builder.position_at_end(emitter.new_block());
     emitter.pin_prologue()?;
     emitter.locate_memories()?;
-    emitter.find_broadcast_tiles();
+    emitter.find_broadcast_tiles()?;
     emitter.region(kernel.body)
 }
 
@@ -114,7 +120,11 @@ impl<'c> Emitter<'_, 'c> {
         region.instructions.iter().try_for_each(|instruction| self.instruction(instruction))?;
         match &region.exit {
             Exit::Break(label, values) => self.jump(self.breaks[*label].as_ref(), values),
-            Exit::Continue(label, values) => self.jump(self.continues[*label].as_ref(), values),
+            Exit::Continue(label, values) => {
+                self.jump(self.continues[*label].as_ref(), values)?;
+                self.advise_unrolling(*label);
+                Ok(())
+            }
             Exit::Return => self.leave(false),
             Exit::Panic(report) => {
                 let block = self.panic_edge(report)?;
@@ -190,6 +200,7 @@ impl<'c> Emitter<'_, 'c> {
                 self.jump(Some(&head), initial)?;
                 self.builder.position_at_end(head.block);
                 self.continues[label] = Some(head);
+                self.unrolling[label] = self.unrolling_advice(body);
                 self.region(body)?;
             }
             _ => self.region(op.regions()[0])?,

@@ -11,6 +11,8 @@ use super::{Built, Emitter, Isa, Landing, Part};
 use crate::abi::{Header, LogHeader, PanicRecord};
 use crate::ir::{AtomicOp, Ordering, Report, Scalar, Scope};
 
+/// How many of a kernel's panics may have their own code on NVIDIA. Each adds to the time that it takes to compile.
+const MAX_OWN_REPORTS: u32 = 32;
 const WORD: usize = size_of::<u64>();
 
 impl<'c> Emitter<'_, 'c> {
@@ -56,7 +58,10 @@ impl<'c> Emitter<'_, 'c> {
     /// The block that reports a panic, ready for a branch from the current one.
     pub(super) fn panic_edge(&mut self, report: &Report) -> Built<BasicBlock<'c>> {
         let (here, count) = (self.current_block(), report.words.len());
-        if !self.panics.contains_key(&count) {
+        // Where panics share their code, NVIDIA's assembler moves the words into place before each test, and takes all
+        // code between the tests to be divergent.
+        if !self.panics.contains_key(&count) || self.isa == Isa::Nvptx && self.own_reports < MAX_OWN_REPORTS {
+            self.own_reports += 1;
             let block = self.new_block();
             self.builder.position_at_end(block);
             let phis = (0..=count).map(|_| self.builder.build_phi(self.context.i64_type(), ""));

@@ -39,16 +39,13 @@ pub(super) struct Widener<'a> {
     pub(super) privates: FxHashMap<Memory, Memory>,
     /// The lanes that took a masked exit and wait at its target: their mask, and then what they carry.
     pub(super) waiting: BTreeMap<Target, Values>,
-    /// Whether any branch has needed masks.
-    pub(super) has_diverged: bool,
 }
 
-/// Appends the body of the kernel that `shapes` describes to `out`, and says whether its lanes may diverge.
-pub(super) fn append<'a>(out: &'a mut Builder, source: &'a Kernel, shapes: &'a Shapes<'a>, gang: Gang<'a>) -> bool {
+/// Appends the body of the kernel that `shapes` describes to `out`.
+pub(super) fn append<'a>(out: &'a mut Builder, source: &'a Kernel, shapes: &'a Shapes<'a>, gang: Gang<'a>) {
     let (values, labels, privates, waiting) = Default::default();
-    let mut widener = Widener { out, source, shapes, gang, values, labels, privates, waiting, has_diverged: false };
+    let mut widener = Widener { out, source, shapes, gang, values, labels, privates, waiting };
     widener.run(source.body, 0, gang.mask);
-    widener.has_diverged
 }
 
 impl Write for Widener<'_> {

@@ -113,7 +113,6 @@ impl Widener<'_> {
             }
             Op::If { .. } if let Some(arm) = self.insist(op, rest) => self.run(arm, 0, mask),
             Op::If { condition, then, otherwise, .. } => {
-                self.has_diverged = true;
                 let condition = self.vector(condition);
                 let (taking, skipping) = (self.out.binary(Binary::And, mask, condition), self.except(mask, condition));
                 self.run_if_any(then, 0, taking);

@@ -68,8 +68,7 @@ pub fn distribute(kernel: &Kernel, hardware: Hardware, widening: Widening) -> Th
     let source = &with_one_return(kernel.clone());
     let (shapes, one_item) = (&Shapes::new(source, Neighbours::Items), &Shapes::of_one_item(source));
     let planner = Planner { kernel: source, shapes, widening };
-    let mut frame =
-        Frame { out: Builder::like(source), planner, one_item, hardware, item: Vec::new(), has_diverged: false };
+    let mut frame = Frame { out: Builder::like(source), planner, one_item, hardware, item: Vec::new() };
     let (items, register_lanes) = match hardware {
         Hardware::Cpu(simd) => {
             let plan = frame.planner.cpu(simd);
@@ -79,14 +78,24 @@ pub fn distribute(kernel: &Kernel, hardware: Hardware, widening: Widening) -> Th
         Hardware::Gpu => {
             let lanes = frame.planner.gpu_lanes();
             frame.thread(lanes);
-            // A GPU has its own way with divergence, which masks would only add to.
-            if frame.has_diverged {
+            // A GPU has no wide access under a mask.
+            if has_masked_access(&frame.out.kernel) {
                 return distribute(kernel, hardware, Widening::Never);
             }
             (lanes, 1)
         }
     };
     ThreadProgram { kernel: frame.out.kernel, items, register_lanes, hardware }
+}
+
+fn has_masked_access(kernel: &Kernel) -> bool {
+    kernel.instructions().any(|it| match it.op {
+        Op::LoadLanes(access) | Op::StoreLanes { access, .. } => {
+            matches!(kernel.memories[access.memory].space, Space::Buffer { .. })
+                && kernel.constant(access.mask).is_none()
+        }
+        _ => false,
+    })
 }
 
 /// Wraps the body in a block, and makes each `Return` a `Break` from it.
@@ -126,7 +135,6 @@ struct Frame<'a> {
     hardware: Hardware,
     /// The position in each dimension but the last.
     item: Vec<Value>,
-    has_diverged: bool,
 }
 
 impl Write for Frame<'_> {
@@ -153,7 +161,7 @@ impl Frame<'_> {
         let first = &[&self.item[..], &[x]].concat();
         let shapes = if lanes == 1 { self.one_item } else { self.planner.shapes };
         let gang = Gang { lanes, first, local: &[], mask, hardware: self.hardware, streams, retreat };
-        self.has_diverged |= body::append(&mut self.out, self.planner.kernel, shapes, gang);
+        body::append(&mut self.out, self.planner.kernel, shapes, gang);
         let count = count.unwrap_or_else(|| self.out.index(lanes.into()));
         self.out.binary(Binary::Add, x, count)
     }

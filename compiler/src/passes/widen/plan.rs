@@ -12,8 +12,8 @@ pub(super) const MAX_WIDENED_SIZE: usize = 10_000;
 const MAX_UNMASKED_SIZE: usize = 1_200;
 /// The most stack that the lanes' private arrays may take.
 const MAX_WIDENED_PRIVATE_SIZE: u64 = 128 << 10;
-/// A longer kernel is not bound by a GPU's memory.
-const MAX_GPU_SIZE: usize = 96;
+/// A longer kernel gains little on a GPU, and its lanes would take too many registers.
+const MAX_GPU_SIZE: usize = 320;
 /// How many rounds a loop is assumed to run.
 const ROUNDS: f64 = 32.0;
 
@@ -87,6 +87,10 @@ impl Planner<'_> {
         (shape != Shape::UNIFORM).then_some(Traffic { memory, offset, size, is_consecutive })
     }
 
+    fn is_table(&self, memory: Memory) -> bool {
+        matches!(self.kernel.memories[memory].space, Space::Constant(_))
+    }
+
     /// A lane that waits in a loop would hold up the lane that it waits for.
     pub(super) fn is_possible(&self, max_size: usize) -> bool {
         self.widening != Widening::Never
@@ -97,7 +101,8 @@ impl Planner<'_> {
 
     /// The items per thread that make each access of a small streaming kernel a wide, aligned one.
     pub(super) fn gpu_lanes(&self) -> u16 {
-        let Some(widest) = self.traffic().map(|traffic| traffic.size).max() else { return 1 };
+        let traffic = || self.traffic().filter(|it| !self.is_table(it.memory));
+        let Some(widest) = traffic().map(|traffic| traffic.size).max() else { return 1 };
         let lanes = GPU_BUFFER_ALIGN / widest;
         let is_wide = |traffic: Traffic| {
             traffic.is_consecutive
@@ -106,8 +111,13 @@ impl Planner<'_> {
         };
         let streams = self.is_possible(MAX_GPU_SIZE)
             && self.kernel.private_size() == 0
-            && self.kernel.instructions().all(|it| !matches!(it.op, Op::Loop { .. } | Op::Atomic(_)))
-            && self.traffic().all(is_wide);
+            && self.kernel.instructions().all(|it| match it.op {
+                // A warp would go round until the slowest of several times as many items was done.
+                Op::Loop { label, .. } => !self.shapes.is_masked(label),
+                Op::Atomic(_) => false,
+                _ => true,
+            })
+            && traffic().all(is_wide);
         if streams { lanes as u16 } else { 1 }
     }
 
@@ -145,7 +155,8 @@ impl Planner<'_> {
             let vectors = self.kernel.regions[region].parameters.iter().filter(|&&it| self.shapes.of(it).is_vector());
             vectors.map(|&parameter| self.kernel.type_of(parameter).scalar.size().div_ceil(4)).sum()
         };
-        if self.traffic().any(|traffic| self.shapes.of(traffic.offset) == Shape::Varying) {
+        // Gathers have many loads in flight already. A look-up in a table is more often a rare path than the main work.
+        if self.traffic().any(|it| self.shapes.of(it.offset) == Shape::Varying && !self.is_table(it.memory)) {
             return 1;
         }
         match self.kernel.reachable_regions().map(carried).max() {

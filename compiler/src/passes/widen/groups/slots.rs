@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::split::Splitter;
 use crate::ir::{
-    Access, Binary, Cast, Compare, Exit, Instruction, Label, Memory, Op, Region, Scalar, Space, Type, Value, Values,
+    Access, Binary, Cast, Compare, Instruction, Label, Memory, Op, Region, Scalar, Space, Type, Value, Values,
 };
 use crate::passes::widen::access::LINE;
 use crate::passes::widen::shapes::Shape;
@@ -164,15 +164,9 @@ impl Splitter<'_> {
         let mut op = op.map_operands(|operand| self.get(operand));
         if let Some(label) = op.label() {
             self.turn.labels.insert(label, self.out.new_label());
+            op = op.rebuild(self.turn.labels[&label], |region| self.copy_region(region));
         }
         match &mut op {
-            Op::If { label, then, otherwise, .. } => {
-                (*label, *then, *otherwise) =
-                    (self.turn.labels[label], self.copy_region(*then), self.copy_region(*otherwise));
-            }
-            Op::Block { label, body } | Op::Loop { label, body, .. } => {
-                (*label, *body) = (self.turn.labels[label], self.copy_region(*body));
-            }
             Op::Load { memory, offset }
             | Op::Store { memory, offset, .. }
             | Op::LoadLanes(Access { memory, offset, .. })
@@ -187,13 +181,11 @@ impl Splitter<'_> {
     fn copy_region(&mut self, region: Region) -> Region {
         let region = &self.source.regions[region];
         let parameters = self.define_all(&region.parameters);
-        let (copy, mut exit) = self.inside_new_region(|this| {
+        let (copy, exit) = self.inside_new_region(|this| {
             region.instructions.iter().for_each(|instruction| _ = this.copy(instruction));
             region.exit.map_operands(|value| this.get(value))
         });
-        if let Exit::Break(label, _) | Exit::Continue(label, _) = &mut exit {
-            *label = self.turn.labels[label];
-        }
+        let exit = exit.map_label(|label| self.turn.labels[&label]);
         (self.out.kernel.regions[copy].parameters, self.out.kernel.regions[copy].exit) = (parameters, exit);
         copy
     }

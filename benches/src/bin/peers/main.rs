@@ -1,0 +1,166 @@
+//! Plain kernels in Falx, beside the same source in OpenCL C on the CPU or in CUDA C++ on a GPU.
+//!
+//! `peers [NAME...]` runs only the sets or kernels of these names.
+
+mod classic;
+mod in_cuda;
+mod in_opencl;
+mod math;
+mod varied;
+
+use std::env;
+
+use anyhow::{Context, Result, ensure};
+use falx::{Buffer, DeviceKind, Event, Plain, Queue};
+use falx_benches::{median, seconds};
+
+const ROUNDS: usize = 9;
+const LAUNCHES: usize = 5;
+/// How many outputs are checked against the host. All are compared with the peer's.
+const SAMPLES: usize = 499;
+
+/// A kernel's twin in C, whose parameters are the arrays `a`, `b` and `c` and the size `n`.
+#[derive(Clone, Copy)]
+struct Twin<'a> {
+    name: &'a str,
+    /// The element types of the arrays.
+    types: [&'a str; 3],
+    /// OpenCL C, which a few macros also make CUDA C++.
+    body: &'a str,
+    /// The range, fastest dimension first.
+    range: &'a [usize],
+    group: Option<&'a [usize]>,
+    n: usize,
+}
+
+trait Element: Plain + Into<f64> + cudarc::driver::DeviceRepr {}
+impl<T: Plain + Into<f64> + cudarc::driver::DeviceRepr> Element for T {}
+
+/// A twin that is ready to run, with its own output.
+trait Peer<C> {
+    /// How many ways it has to launch. It is credited with its best.
+    fn variants(&self) -> usize;
+
+    /// Launches so many times, and waits.
+    fn run(&mut self, variant: usize, launches: usize) -> Result<()>;
+
+    fn output(&mut self) -> Result<Vec<C>>;
+}
+
+/// What a kernel should give.
+struct Expected<'a> {
+    len: usize,
+    element: &'a dyn Fn(usize) -> f64,
+    /// The error allowed, relative to a magnitude of at least one.
+    tolerance: f64,
+    /// The share of elements that may differ by more, where rounding decides a branch.
+    outliers: f64,
+}
+
+impl<'a> Expected<'a> {
+    fn new(len: usize, element: &'a dyn Fn(usize) -> f64) -> Self {
+        Self { len, element, tolerance: 1e-4, outliers: 0.0 }
+    }
+
+    fn check(&self, pairs: impl ExactSizeIterator<Item = (f64, f64)>) -> Result<()> {
+        let (count, is_close) = (pairs.len(), |a: f64, b: f64| (a - b).abs() <= self.tolerance * b.abs().max(1.0));
+        let wrong = pairs.filter(|&(actual, expected)| !is_close(actual, expected)).count();
+        ensure!(wrong as f64 <= self.outliers * count as f64, "{wrong} of {count} elements are wrong");
+        Ok(())
+    }
+}
+
+struct Bench {
+    queue: Queue,
+    names: Vec<String>,
+    set: &'static str,
+    ratios: Vec<f64>,
+}
+
+impl Bench {
+    fn on_gpu(&self) -> bool {
+        self.queue.device().kind() != DeviceKind::Cpu
+    }
+
+    /// The size for this device.
+    fn size(&self, on_cpu: usize, on_gpu: usize) -> usize {
+        if self.on_gpu() { on_gpu } else { on_cpu }
+    }
+
+    fn wants(&self, name: &str) -> bool {
+        self.names.is_empty() || self.names.iter().any(|it| it == name || it == self.set)
+    }
+
+    /// Times a kernel and its twin in turns, checks both, and prints a row.
+    fn compare<A: Element, B: Element, C: Element>(
+        &mut self,
+        twin: Twin,
+        (a, b): (&Buffer<A>, &Buffer<B>),
+        expected: Expected,
+        launch: impl Fn(&Queue, &mut Buffer<C>) -> falx::Result<Event>,
+    ) -> Result<()> {
+        if !self.wants(twin.name) {
+            return Ok(());
+        }
+        let mut c = Buffer::zeroed(expected.len);
+        let mut run = |launches| {
+            (0..launches).try_for_each(|_| launch(&self.queue, &mut c).map(drop))?;
+            Ok(self.queue.wait()?)
+        };
+        let (a, b) = (a.as_slice()?, b.as_slice()?);
+        let new = if self.on_gpu() { in_cuda::new::<A, B, C> } else { in_opencl::new };
+        let (mut own, mut others, mut peer) = (Vec::new(), Vec::new(), new(twin, a, b, expected.len)?);
+        others.resize(peer.as_ref().map_or(0, |peer| peer.variants()), Vec::new());
+        for _ in 0..ROUNDS {
+            // An untimed launch compiles, moves data, and lets the other side's threads go to sleep.
+            run(1)?;
+            own.push(seconds(|| run(LAUNCHES))?);
+            for (variant, samples) in others.iter_mut().enumerate() {
+                let peer = peer.as_mut().expect("it has variants");
+                peer.run(variant, 1)?;
+                samples.push(seconds(|| peer.run(variant, LAUNCHES))?);
+            }
+        }
+
+        let output = c.as_slice()?;
+        let samples = (0..SAMPLES).map(|sample| sample * (output.len() - 1) / (SAMPLES - 1));
+        expected.check(samples.map(|i| (output[i].into(), (expected.element)(i)))).context(twin.name.to_owned())?;
+        let milliseconds = |samples| median(samples) * 1e3 / LAUNCHES as f64;
+        let own = milliseconds(own);
+        let Some(mut peer) = peer else {
+            println!("{:<14}{own:>9.3}", twin.name);
+            return Ok(());
+        };
+        let pairs = output.iter().zip(peer.output()?).map(|(&own, other)| (own.into(), other.into()));
+        expected.check(pairs).with_context(|| format!("{} beside its peer", twin.name))?;
+        let other = others.into_iter().map(milliseconds).fold(f64::INFINITY, f64::min);
+        println!("{:<14}{own:>9.3}{other:>9.3}{:>7.2}", twin.name, other / own);
+        self.ratios.push(other / own);
+        Ok(())
+    }
+}
+
+/// The same numbers on every run, evenly spread over `0.5..1.5`.
+fn random(len: usize, seed: u64) -> Buffer<f32> {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    (0..len).map(|_| rng.f32() + 0.5).collect()
+}
+
+fn main() -> Result<()> {
+    let mut bench = Bench { queue: Queue::new()?, names: env::args().skip(1).collect(), set: "", ratios: Vec::new() };
+    println!("{}; ms, median of {ROUNDS} rounds of {LAUNCHES} launches", bench.queue.device());
+    if !bench.on_gpu() {
+        println!("{}", in_opencl::describe()?);
+    }
+    println!("{:<14}{:>9}{:>9}{:>7}", "", "Falx", if bench.on_gpu() { "nvcc -O3" } else { "OpenCL" }, "ratio");
+    for (set, run) in [("classic", classic::run as fn(&mut Bench) -> _), ("varied", varied::run), ("math", math::run)] {
+        bench.set = set;
+        run(&mut bench)?;
+        if bench.ratios.len() > 1 {
+            let mean = bench.ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / bench.ratios.len() as f64;
+            println!("{:<32}{:>7.2}", format!("geometric mean of {set}"), mean.exp());
+        }
+        bench.ratios.clear();
+    }
+    Ok(())
+}
