@@ -125,6 +125,8 @@ functions! { driver:
     cuLinkDestroy(_: usize) {}
     cuModuleLoadData(_: *mut usize, image: *const [u8; 8]) { assert_eq!(&*image, MACHINE_CODE) }
     cuModuleGetFunction(_: *mut usize, _: usize, _: usize) {}
+    cuModuleUnload(_: usize) {}
+    cuFuncGetAttribute(out: *mut i32, _: u32, _: usize) { *out = 0 }
     cuFuncSetAttribute(_: usize, _: u32, _: i32) {}
     cuMemGetInfo_v2(free: *mut usize, total: *mut usize) { (*free, *total) = (driver.free_bytes(), MEMORY) }
     cuMemAlloc_v2(out: *mut usize, size: usize) {

@@ -8,16 +8,16 @@ use crate::launch::gpus;
 use crate::samples::{all_pairs, cross_products, mandelbrot, triad};
 use crate::sketch::{Sketch, break_with};
 
-const H100: Target = Target::Cuda { compute_capability: (9, 0) };
-const AVX512: Target = Target::Cpu(CpuLevel::V4);
+pub const H100: Target = Target::Cuda { compute_capability: (9, 0) };
+pub const AVX512: Target = Target::Cpu(CpuLevel::V4);
 
-fn amd() -> impl Iterator<Item = Target> {
+pub fn amd() -> impl Iterator<Item = Target> {
     gpus().filter(|target| matches!(target, Target::Amd { .. }))
 }
 
 /// Each of `present` is in the text, and none of `absent`. The words of a pattern match parts of one line.
 #[track_caller]
-fn expect(kernel: &Kernel, target: &Target, stage: Stage, present: &[&str], absent: &[&str]) {
+pub fn expect(kernel: &Kernel, target: &Target, stage: Stage, present: &[&str], absent: &[&str]) {
     let text = Generator::new(target).text(kernel, stage).unwrap();
     let has = |pattern: &str| text.lines().any(|line| pattern.split(' ').all(|word| line.contains(word)));
     present.iter().for_each(|pattern| assert!(has(pattern), "{target} lacks `{pattern}`:\n{text}"));

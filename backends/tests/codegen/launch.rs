@@ -1,7 +1,10 @@
 //! Runs kernels on the CPU, on buffers that end at an unmapped page so that a stray access faults.
 
-use falx_backends::abi::{ARGUMENTS_AT, Header, PanicRecord};
+use std::mem::MaybeUninit;
+
+use falx_backends::abi::{Header, PanicRecord};
 use falx_backends::cpu::Loaded;
+use falx_backends::driver::{Block, Executable};
 use falx_backends::{CpuLevel, Generator, Target, Widening};
 use falx_compiler::MAX_PANIC_WORDS;
 use falx_compiler::ir::{Kernel, Scalar};
@@ -53,29 +56,35 @@ pub fn load(kernel: &Kernel, target: &Target, widening: Widening) -> Loaded {
 }
 
 /// Runs a kernel whose arguments are all buffers, and gives its panic if it had one.
-pub fn run(loaded: &Loaded, range: [u64; 3], buffers: &mut [Data]) -> Option<PanicRecord> {
-    run_logging(loaded, range, buffers, &mut [0; 2])
+pub fn run(code: &dyn Executable, range: [u64; 3], buffers: &mut [Data]) -> Option<PanicRecord> {
+    run_logging(code, range, buffers, &mut [0; 2])
 }
 
-pub fn run_logging(loaded: &Loaded, range: [u64; 3], buffers: &mut [Data], log: &mut [u64]) -> Option<PanicRecord> {
-    #[repr(C)]
-    struct Block(Header, [[u64; 2]; 64]);
+pub fn run_logging(
+    code: &dyn Executable,
+    range: [u64; 3],
+    buffers: &mut [Data],
+    log: &mut [u64],
+) -> Option<PanicRecord> {
     let (mut claim, mut record) =
         (0_u64, PanicRecord { serial: 0, site: 0, item: [0; 3], words: [0; MAX_PANIC_WORDS] });
     let (claim, panic, log) = (&raw mut claim as u64, &raw mut record as u64, log.as_mut_ptr() as u64);
-    let mut block = Block(Header { range, serial: 7, claim, panic, log, ..Header::default() }, [[0; 2]; 64]);
+    let mut block = Block::new();
+    *block.header() = Header { range, serial: 7, claim, panic, log, ..Header::default() };
     let mut maps = Vec::new();
-    for (data, argument) in buffers.iter().zip(&mut block.1) {
+    for data in buffers.iter() {
         let end = data.bytes.len().next_multiple_of(PAGE);
         let (mut map, start) = (MmapMut::map_anon(end + PAGE).unwrap(), end - data.bytes.len());
         map[start..end].copy_from_slice(&data.bytes);
-        *argument = [map[start..].as_mut_ptr() as u64, data.length()];
+        for word in [map[start..].as_mut_ptr() as u64, data.length()] {
+            block.push(&word.to_le_bytes().map(MaybeUninit::new), 8);
+        }
         // SAFETY: the page is the map's last, which nothing reads.
         assert_eq!(unsafe { libc::mprotect(map[end..].as_mut_ptr().cast(), PAGE, libc::PROT_NONE) }, 0);
         maps.push((map, start..end));
     }
-    // SAFETY: the block has no padding and is what the ABI asks for, and `cpus` gave the level.
-    unsafe { loaded.run(std::slice::from_raw_parts((&raw const block).cast(), ARGUMENTS_AT + 16 * buffers.len())) };
+    // SAFETY: the block is what the ABI asks for, and the launch ends before this returns.
+    unsafe { code.launch(&mut block) }.unwrap();
     for (data, (map, contents)) in buffers.iter_mut().zip(maps) {
         assert!(map[..contents.start].iter().all(|&byte| byte == 0), "a store went before the buffer");
         data.bytes.copy_from_slice(&map[contents]);

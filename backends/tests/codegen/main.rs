@@ -3,10 +3,13 @@
 
 mod assembly;
 mod fuzz;
+mod groups;
+mod hoist;
 mod interpret;
 mod launch;
 mod operations;
 mod random;
+mod random_groups;
 mod running;
 mod samples;
 mod simplify;

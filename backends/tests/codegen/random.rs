@@ -25,10 +25,10 @@ struct Enclosing {
     round: Option<(Value, Vec<Scalar>)>,
 }
 
-struct Author {
-    rng: Rng,
+pub struct Author {
+    pub rng: Rng,
     types: Vec<Scalar>,
-    visible: Vec<Value>,
+    pub visible: Vec<Value>,
     enclosing: Vec<Enclosing>,
     inputs: Vec<Slice>,
     /// Each with the number of elements that an item owns.
@@ -38,9 +38,10 @@ struct Author {
     private: Memory,
     table: Memory,
     /// The item's number in the range.
-    number: Value,
-    statements_left: u32,
-    may_panic: bool,
+    pub number: Value,
+    pub statements_left: u32,
+    pub may_panic: bool,
+    pub may_return: bool,
 }
 
 pub fn case(seed: u64) -> Case {
@@ -48,6 +49,20 @@ pub fn case(seed: u64) -> Case {
     let dimensions = [1, 1, 2, 3][rng.usize(..4)];
     let mut range = [rng.u64(1..3), rng.u64(1..4), [rng.u64(1..20), rng.u64(60..200)][rng.usize(..2)]];
     range[..usize::from(3 - dimensions)].fill(1);
+    let (mut s, mut author, buffers) = begin(rng, dimensions, range);
+    if author.one_in(2) {
+        let condition = author.boundary(&mut s);
+        s.when(condition, |_, _| Exit::Return);
+    }
+    while author.statements_left > 0 {
+        author.statement(&mut s);
+    }
+    author.observe_array(&mut s);
+    Case { kernel: s.finish(), range, buffers }
+}
+
+/// Starts a kernel, with some buffers and with values to choose from.
+pub fn begin(mut rng: Rng, dimensions: u8, range: [u64; 3]) -> (Sketch, Author, Vec<Data>) {
     let items: u64 = range.iter().product();
     let mut types = vec![Scalar::Bool, Scalar::I32, Scalar::I64];
     types.extend([(); 2].map(|()| TYPES[rng.usize(1..TYPES.len())]));
@@ -81,7 +96,7 @@ pub fn case(seed: u64) -> Case {
     }
     let table = s.new_memory(Space::Constant((0..4 * PRIVATE_COUNT).map(|_| rng.u8(..)).collect()), 4);
     let (statements_left, may_panic) = (rng.u32(10..50), rng.u8(..3) == 0);
-    let mut author = Author {
+    let author = Author {
         rng,
         types,
         visible,
@@ -94,37 +109,34 @@ pub fn case(seed: u64) -> Case {
         number,
         statements_left,
         may_panic,
+        may_return: true,
     };
-    if author.one_in(2) {
-        let condition = author.boundary(&mut s);
-        s.when(condition, |_, _| Exit::Return);
-    }
-    while author.statements_left > 0 {
-        author.statement(&mut s);
-    }
-    for index in 0..PRIVATE_COUNT {
-        let offset = s.index((4 * index).into());
-        let element = s.load(private, offset, Scalar::I32);
-        author.observe(&mut s, element);
-    }
-    Case { kernel: s.finish(), range, buffers }
+    (s, author, buffers)
 }
 
 impl Author {
-    fn one_in(&mut self, count: u32) -> bool {
+    pub fn observe_array(&self, s: &mut Sketch) {
+        for index in 0..PRIVATE_COUNT {
+            let offset = s.index((4 * index).into());
+            let element = s.load(self.private, offset, Scalar::I32);
+            self.observe(s, element);
+        }
+    }
+
+    pub fn one_in(&mut self, count: u32) -> bool {
         self.rng.u32(..count) == 0
     }
 
-    fn pick<T: Clone>(rng: &mut Rng, choices: &[T]) -> T {
+    pub fn pick<T: Clone>(rng: &mut Rng, choices: &[T]) -> T {
         choices[rng.usize(..choices.len())].clone()
     }
 
-    fn some_types(&mut self) -> Vec<Scalar> {
+    pub fn some_types(&mut self) -> Vec<Scalar> {
         (0..self.rng.u8(..4)).map(|_| Self::pick(&mut self.rng, &self.types)).collect()
     }
 
     /// A constant, a recent value or any value.
-    fn value(&mut self, s: &mut Sketch, ty: Scalar) -> Value {
+    pub fn value(&mut self, s: &mut Sketch, ty: Scalar) -> Value {
         let fitting: Vec<_> =
             self.visible.iter().copied().filter(|&value| s.kernel.type_of(value).scalar == ty).collect();
         match self.rng.u8(..6) {
@@ -135,11 +147,11 @@ impl Author {
         }
     }
 
-    fn values(&mut self, s: &mut Sketch, types: &[Scalar]) -> Vec<Value> {
+    pub fn values(&mut self, s: &mut Sketch, types: &[Scalar]) -> Vec<Value> {
         types.iter().map(|&ty| self.value(s, ty)).collect()
     }
 
-    fn small(&mut self, s: &mut Sketch, mask: u128) -> Value {
+    pub fn small(&mut self, s: &mut Sketch, mask: u128) -> Value {
         let ty = Self::pick(&mut self.rng, &[Scalar::I32, Scalar::I64]);
         let value = self.value(s, ty);
         let mut value = s.resize(value, false, Scalar::I64);
@@ -149,7 +161,7 @@ impl Author {
         s.with(Binary::And, value, mask)
     }
 
-    fn condition(&mut self, s: &mut Sketch) -> Value {
+    pub fn condition(&mut self, s: &mut Sketch) -> Value {
         let condition = match self.rng.u8(..6) {
             0 => return self.value(s, Scalar::Bool),
             4 => self.boundary(s),
@@ -189,7 +201,7 @@ impl Author {
         )
     }
 
-    fn observe(&self, s: &mut Sketch, value: Value) {
+    pub fn observe(&self, s: &mut Sketch, value: Value) {
         let value = storable(s, value);
         let integer = s.kernel.type_of(value).scalar.to_integer();
         let bits = s.cast(Cast::Bits, value, integer);
@@ -199,7 +211,7 @@ impl Author {
         s.write(self.trace, self.number, after);
     }
 
-    fn statement(&mut self, s: &mut Sketch) {
+    pub fn statement(&mut self, s: &mut Sketch) {
         let known = self.visible.len();
         self.unobserved_statement(s);
         // Some regions stay free of effects, for if-conversion and jump threading.
@@ -294,7 +306,7 @@ impl Author {
         }
         let target = if self.one_in(3) { Self::pick(&mut self.rng, &self.enclosing) } else { own };
         let exit = match (self.rng.u8(..40), target.round) {
-            (0, _) if self.one_in(2) => Exit::Return,
+            (0, _) if self.one_in(2) && self.may_return => Exit::Return,
             (1, _) if self.may_panic && self.one_in(3) => {
                 let word = self.value(s, Scalar::I64);
                 Exit::Panic(s.report(&[word]))

@@ -3,8 +3,8 @@
 use std::ops::{Deref, DerefMut};
 
 use falx_compiler::ir::{
-    Binary, Builder, Compare, Exit, FloatMode, Kernel, Label, Memory, Op, Region, Report, Scalar, Site, Space, Value,
-    Values,
+    Atomic, AtomicOp, Binary, Builder, Compare, Exit, FloatMode, Group, Kernel, Label, Memory, Op, Ordering, Region,
+    Report, Scalar, Scope, Site, Space, Value, Values,
 };
 
 /// A buffer argument.
@@ -63,6 +63,33 @@ impl Sketch {
     pub fn length(&mut self, slice: Slice) -> Value {
         let at = self.index(slice.length_at.into());
         self.builder.load(self.arguments, at, Scalar::I64)
+    }
+
+    pub fn in_groups(mut self, size: [u32; 3], sub_group_size: u32) -> Self {
+        self.kernel.group = Some(Group { size, sub_group_size });
+        self
+    }
+
+    pub fn barrier(&mut self, scope: Scope) {
+        self.push(Op::Barrier(scope), Values::new());
+    }
+
+    /// An atomic access to the element of this index, which must be in bounds. A store gives back its operand.
+    pub fn atomic(
+        &mut self,
+        op: AtomicOp,
+        (memory, index, ty): (Memory, Value, Scalar),
+        operands: &[Value],
+        (ordering, scope): (Ordering, Scope),
+    ) -> Value {
+        let offset = self.with(Binary::Mul, index, ty.size().into());
+        let atomic =
+            Op::Atomic(Atomic { op, memory, operands: [&[offset], operands].concat().into(), ordering, scope });
+        if op == AtomicOp::Store {
+            self.push(atomic, Values::new());
+            return operands[0];
+        }
+        self.define(atomic, ty)
     }
 
     pub fn id(&mut self, dimension: u8) -> Value {

@@ -42,7 +42,7 @@ functions! {
     cuCtxGetCurrent cuCtxPopCurrent_v2 cuCtxPushCurrent_v2 cuCtxSetCurrent
     cuEventCreate cuEventRecord cuEventSynchronize cuStreamCreate cuStreamSynchronize
     cuLinkAddData_v2 cuLinkComplete cuLinkCreate_v2 cuLinkDestroy cuModuleGetFunction cuModuleLoadData cuLaunchKernel
-    cuFuncSetAttribute
+    cuFuncGetAttribute cuFuncSetAttribute cuModuleUnload
     cuMemAlloc_v2 cuMemFree_v2 cuMemGetInfo_v2 cuMemHostAlloc cuMemHostGetDevicePointer_v2
     cuMemcpyDtoDAsync_v2 cuMemcpyDtoHAsync_v2 cuMemcpyHtoDAsync_v2 cuMemsetD8Async
 }

@@ -2,6 +2,7 @@
 
 mod api;
 mod kernel;
+mod occupancy;
 mod stream;
 
 use std::{ffi::CStr, fs, ptr, sync::Once, thread};
@@ -21,6 +22,8 @@ pub struct Cuda {
     groups: GroupLimits,
     /// How many threads the GPU runs at once.
     resident_threads: u64,
+    /// How many each multiprocessor does.
+    threads_each: u32,
     stream: CudaStream,
     compiler_loaded: Once,
 }
@@ -71,6 +74,7 @@ impl Cuda {
             name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned(),
             target: Target::Cuda { compute_capability: (major, minor) },
             resident_threads: u64::from(processors * threads_each),
+            threads_each,
             driver: format!("{version} {}", release.lines().next().unwrap_or_default()),
             groups,
             compiler_loaded: Once::new(),
@@ -125,7 +129,10 @@ impl Compiler for Cuda {
             });
             generate()
         })?;
-        code.bytes = self.stream.context.enter(|| kernel::assemble(code.bytes))?;
+        code.bytes = self.stream.context.enter(|| match kernel.group {
+            Some(group) => occupancy::assemble_densely(&code.bytes, group.items(), self.threads_each),
+            None => kernel::assemble(code.bytes),
+        })?;
         Ok(super::image::pack(code))
     }
 

@@ -1,4 +1,4 @@
-//! The greatest unsigned value that an integer can have, which decides most bounds checks on local memory.
+//! The greatest and least unsigned values that an integer can have, which decide most bounds checks on local memory.
 
 use super::values::Folder;
 use crate::ir::{Binary, Cast, Compare, Op, Type, Unary, Value};
@@ -23,7 +23,15 @@ impl Folder {
                 let (left, right) = (self.ceiling(a), self.ceiling(b));
                 let amount = self.constant(b).map(|amount| amount as u32 % ty.scalar.bits());
                 match op {
+                    // Subtracting a constant has become adding its negation.
+                    Binary::Add
+                        if let Some(less) = self.constant(b).map(|bits| bits.wrapping_neg() & ty.scalar.mask())
+                            && less <= self.floor(a) =>
+                    {
+                        left.checked_sub(less)?
+                    }
                     Binary::Add => left.checked_add(right)?,
+                    Binary::Sub if right <= self.floor(a) => left,
                     Binary::Mul => left.checked_mul(right)?,
                     Binary::Shl => left.checked_mul(1 << amount?)?,
                     Binary::UnsignedShr => left >> amount.unwrap_or(0),
@@ -62,19 +70,19 @@ impl Folder {
     }
 
     /// No lane of the value is less than this.
-    fn floor(&self, value: Value) -> u128 {
+    pub(super) fn floor(&self, value: Value) -> u128 {
         match self.definitions[value] {
             Some(Op::Binary(Binary::Add, a, b)) if self.is_exact_sum(value, a) => self.constant(b),
             _ => self.constant(value),
         }
         .unwrap_or(0)
+        .max(self.floors[value])
     }
 
     /// Whether `sum` is `a` plus something, and cannot have wrapped.
     fn is_exact_sum(&self, sum: Value, a: Value) -> bool {
-        self.definitions[sum].as_ref().is_some_and(|op| {
-            matches!(*op, Op::Binary(Binary::Add, x, y) if x == a || y == a)
-                && self.ceiling_of(op, self.type_of(sum)).is_some()
-        })
+        let Some(Op::Binary(Binary::Add, x, y)) = self.definitions[sum] else { return false };
+        let most = self.ceiling(x).checked_add(self.ceiling(y));
+        (x == a || y == a) && most.is_some_and(|most| most <= self.type_of(sum).scalar.mask())
     }
 }

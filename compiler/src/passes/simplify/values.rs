@@ -12,6 +12,7 @@ enum Undo {
     Number((Op, Type), Option<Value>),
     Fact(Value),
     Ceiling(Value, Option<u128>),
+    Floor(Value, u128),
 }
 
 /// How much was known at some point.
@@ -26,13 +27,14 @@ pub(super) struct Folder {
     numbers: FxHashMap<(Op, Type), Value>,
     facts: SecondaryMap<Value, Option<bool>>,
     pub(super) ceilings: SecondaryMap<Value, Option<u128>>,
+    pub(super) floors: SecondaryMap<Value, u128>,
     log: Vec<Undo>,
 }
 
 impl Folder {
     pub(super) fn new(mut builder: Builder) -> Self {
-        let (definitions, numbers, facts, ceilings, log) = Default::default();
-        Self { prelude: builder.new_region(), builder, definitions, numbers, facts, ceilings, log }
+        let (definitions, numbers, facts, ceilings, floors, log) = Default::default();
+        Self { prelude: builder.new_region(), builder, definitions, numbers, facts, ceilings, floors, log }
     }
 
     pub(super) fn finish(self) -> Kernel {
@@ -54,6 +56,7 @@ impl Folder {
                 Undo::Number(key, None) => _ = self.numbers.remove(&key),
                 Undo::Fact(value) => self.facts[value] = None,
                 Undo::Ceiling(value, before) => self.ceilings[value] = before,
+                Undo::Floor(value, before) => self.floors[value] = before,
             }
         }
     }
@@ -95,6 +98,10 @@ impl Folder {
                     self.log.push(Undo::Ceiling(a, self.ceilings[a]));
                     self.ceilings[a] = Some(self.ceiling(b).saturating_sub(1));
                 }
+            }
+            (Some(Op::Compare(Compare::UnsignedLess, a, b)), false) if self.floor(b) > self.floor(a) => {
+                self.log.push(Undo::Floor(a, self.floors[a]));
+                self.floors[a] = self.floor(b);
             }
             _ => {}
         }

@@ -46,7 +46,7 @@ impl Layout {
             let register = simd.register_size / 4;
             // More vectors hide a loop's latency, or save rounds of the loop over gangs.
             let mut lanes = register << planner.vectors_in_flight(simd).ilog2();
-            while lanes > register && layout.row() % lanes != 0 {
+            while lanes > register && !layout.row().is_multiple_of(lanes) {
                 lanes /= 2;
             }
             layout.lanes = lanes.min(layout.row().next_power_of_two()).min(Type::MAX_LANES.into()) as u16;
@@ -108,7 +108,7 @@ fn gang_kernel(source: &Kernel, layout: Layout, hardware: Hardware) -> Kernel {
             first.push(out.binary(Binary::Add, start, [z, y, x][axis]));
         }
     }
-    let mask = if layout.row() % u32::from(lanes) == 0 {
+    let mask = if layout.row().is_multiple_of(lanes.into()) {
         out.constant(Type { scalar: Scalar::Bool, lanes }, 1)
     } else {
         let end = out.index(layout.row().into());
