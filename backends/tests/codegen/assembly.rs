@@ -1,7 +1,7 @@
 //! What the generated code must look like, where running it would not tell or is not possible here.
 
 use falx_backends::{CpuLevel, Generator, Stage, Target, generate};
-use falx_compiler::ir::{Binary, Compare, Exit, FloatMode, Kernel, Op, Scalar, Space, Unary, Value};
+use falx_compiler::ir::{Binary, Cast, Compare, Exit, FloatMode, Kernel, Op, Scalar, Space, Unary, Value};
 use object::{Object, ObjectKind, ObjectSection, ObjectSymbol};
 
 use crate::launch::gpus;
@@ -72,6 +72,19 @@ fn a_guard_on_the_item_costs_no_masks_but_one_on_data_keeps_a_gpu_narrow() {
     };
     assert_eq!([false, true].map(|by_data| generate(&guarded(by_data), &H100).unwrap().items_per_thread), [4, 1]);
     expect(&guarded(false), &AVX512, Stage::Widened, &["stream_lanes"], &["boolx32"]);
+}
+
+#[test]
+fn a_gpu_widens_through_a_branch_that_only_computes() {
+    let kernel = map(0, |s, x| {
+        let (table, is_rare) = (s.new_memory(Space::Constant((0..64).collect()), 4), s.test(Compare::FloatLess, x, 0));
+        s.branch(is_rare, &[Scalar::F32], |s, label, is_rare| {
+            let bits = s.cast(Cast::FloatToUnsigned, x, Scalar::I64);
+            let offset = s.with(Binary::And, bits, 60);
+            break_with(label, &[if is_rare { s.load(table, offset, Scalar::F32) } else { x }])
+        })[0]
+    });
+    gpus().for_each(|target| assert_eq!(generate(&kernel, &target).unwrap().items_per_thread, 4, "{target}"));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Plain kernels in Falx, beside the same source in OpenCL C on the CPU or in CUDA C++ on a GPU.
 //!
-//! `peers [NAME...]` runs only the sets or kernels of these names.
+//! `peers [--alone] [NAME...]` runs only the sets or kernels of these names, and with `--alone` only in Falx.
 
 mod classic;
 mod in_cuda;
@@ -73,6 +73,7 @@ impl<'a> Expected<'a> {
 struct Bench {
     queue: Queue,
     names: Vec<String>,
+    is_alone: bool,
     set: &'static str,
     ratios: Vec<f64>,
 }
@@ -109,7 +110,8 @@ impl Bench {
         };
         let (a, b) = (a.as_slice()?, b.as_slice()?);
         let new = if self.on_gpu() { in_cuda::new::<A, B, C> } else { in_opencl::new };
-        let (mut own, mut others, mut peer) = (Vec::new(), Vec::new(), new(twin, a, b, expected.len)?);
+        let (mut own, mut others, mut peer) =
+            (Vec::new(), Vec::new(), if self.is_alone { None } else { new(twin, a, b, expected.len)? });
         others.resize(peer.as_ref().map_or(0, |peer| peer.variants()), Vec::new());
         for _ in 0..ROUNDS {
             // An untimed launch compiles, moves data, and lets the other side's threads go to sleep.
@@ -147,9 +149,10 @@ fn random(len: usize, seed: u64) -> Buffer<f32> {
 }
 
 fn main() -> Result<()> {
-    let mut bench = Bench { queue: Queue::new()?, names: env::args().skip(1).collect(), set: "", ratios: Vec::new() };
+    let (flags, names): (Vec<_>, _) = env::args().skip(1).partition(|it| it == "--alone");
+    let mut bench = Bench { queue: Queue::new()?, names, is_alone: !flags.is_empty(), set: "", ratios: Vec::new() };
     println!("{}; ms, median of {ROUNDS} rounds of {LAUNCHES} launches", bench.queue.device());
-    if !bench.on_gpu() {
+    if !bench.on_gpu() && !bench.is_alone {
         println!("{}", in_opencl::describe()?);
     }
     println!("{:<14}{:>9}{:>9}{:>7}", "", "Falx", if bench.on_gpu() { "nvcc -O3" } else { "OpenCL" }, "ratio");

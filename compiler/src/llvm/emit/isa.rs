@@ -15,6 +15,8 @@ use crate::ir::{FloatMode, Group, Kernel, Launch, Scalar};
 pub(super) const THREAD_IN_GROUP: [&str; 2] = ["nvvm.read.ptx.sreg.tid", "amdgcn.workitem.id"];
 pub(super) const GROUP_IN_GRID: [&str; 2] = ["nvvm.read.ptx.sreg.ctaid", "amdgcn.workgroup.id"];
 
+/// Two bits each for the outputs and inputs of other floats and then of `f32`, where 1 flushes and keeps the sign.
+const FLUSH_F32: u64 = 0b0101_0000;
 const PTX_KERNEL_CONVENTION: u32 = 71;
 const AMDGPU_KERNEL_CONVENTION: u32 = 91;
 const GPU_GLOBAL_SPACE: u16 = 1;
@@ -105,7 +107,11 @@ pub(super) fn declare_entry<'c>(
         }
     }
     if kernel.float_mode == FloatMode::Fast && isa != Isa::X86 {
-        option("denormal-fp-math-f32", "preserve-sign,preserve-sign");
+        // LLVM 23 has replaced the text by a number.
+        match kind("denormal_fpenv") {
+            0 => option("denormal-fp-math-f32", "preserve-sign,preserve-sign"),
+            _ => flag(AttributeLoc::Function, "denormal_fpenv", FLUSH_F32),
+        }
     }
     function
 }

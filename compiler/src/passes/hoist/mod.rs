@@ -3,6 +3,8 @@
 //! An index that is linear in the counter is in bounds throughout if it is so in the first and the last round. A test of
 //! that picks a copy of the loop without those checks, or else the loop as it was, which panics where it always did.
 
+mod prefetch;
+
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 
@@ -95,8 +97,13 @@ impl Hoister<'_> {
         self.room = room;
         let (label, is_safe) = (self.out.new_label(), self.all_pass(counter, &sides));
         let is_safe = scope.map_or(is_safe, |scope| self.agree(is_safe, scope));
-        let [then, otherwise] = [&conditions[..], &[]].map(|proved| {
-            let (arm, results) = self.inside_new_region(|this| this.copy(instruction, proved));
+        let early_loads = self.early_loads(body, counter, &conditions);
+        let [then, otherwise] = [(&conditions[..], &early_loads[..]), (&[], &[])].map(|(proved, early_loads)| {
+            let (arm, results) = self.inside_new_region(|this| {
+                let results = this.copy(instruction, proved);
+                this.prefetch(early_loads, counter);
+                results
+            });
             self.out.kernel.regions[arm].exit = Exit::Break(label, results);
             arm
         });

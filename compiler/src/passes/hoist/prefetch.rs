@@ -1,0 +1,107 @@
+//! In a loop without checks, loads each round's tile a round ahead.
+//!
+//! A group that stores a tile and then meets at a barrier has nothing else to do while its loads are on their way.
+
+use super::{Counter, Hoister, MAX_DEPTH};
+use crate::ir::{Binary, Compare, Exit, Instruction, MemoryData, Op, Region, Space, Value, Values};
+use crate::passes::write::Write;
+
+/// Each takes a register for the whole loop.
+const MAX_PREFETCHED: usize = 4;
+
+impl<'a> Hoister<'a> {
+    /// The loads before a loop's first barrier that are in bounds for any counter below the limit, once `proved` holds.
+    pub(super) fn early_loads(&self, body: Region, counter: Counter, proved: &[Value]) -> Vec<&'a Instruction> {
+        let source = self.source;
+        let mut steps = source.regions[body].instructions.iter().filter(|it| !source.is_speculable(&it.op));
+        if !steps.next().is_some_and(|guard| self.only_counts(guard.op.operands()[0], body, counter)) {
+            return Vec::new();
+        }
+        let mut loads = Vec::new();
+        for step in steps {
+            match step.op {
+                Op::Load { memory, offset }
+                    if matches!(source.memories[memory].space, Space::Buffer { writable: false, .. })
+                        && self.degree(offset, counter, MAX_DEPTH) == Some(1) =>
+                {
+                    loads.push(step);
+                }
+                Op::Assert { condition, .. } if proved.contains(&condition) => {}
+                Op::Load { .. } | Op::Store { .. } => {}
+                Op::Barrier(_) if loads.len() <= MAX_PREFETCHED => return loads,
+                _ => break,
+            }
+        }
+        Vec::new()
+    }
+
+    /// Whether a guard's condition tells nothing about the counter or outer values but that the one is below its limit.
+    fn only_counts(&self, condition: Value, body: Region, counter: Counter) -> bool {
+        match self.definitions[condition] {
+            Some(&Op::Compare(Compare::UnsignedLess, a, b)) if (a, b) == (counter.parameter, counter.limit) => true,
+            Some(&Op::Compare(_, a, b)) => {
+                let is_other = a != counter.parameter && self.source.regions[body].parameters.contains(&a);
+                is_other && self.source.constant(b).is_some()
+            }
+            Some(&Op::Binary(Binary::And | Binary::Or | Binary::Xor, a, b)) => {
+                self.only_counts(a, body, counter) && self.only_counts(b, body, counter)
+            }
+            _ => self.source.constant(condition).is_some(),
+        }
+    }
+
+    /// Makes those loads parameters of the loop that was just copied.
+    pub(super) fn prefetch(&mut self, loads: &[&Instruction], counter: Counter) {
+        if loads.is_empty() {
+            return;
+        }
+        let mut copy = self.out.kernel.regions[self.out.region].instructions.pop().expect("it was just copied");
+        let Op::Loop { label, ref mut initial, body } = copy.op else { unreachable!("the copy is a loop") };
+        initial.extend(self.load_round(loads, counter, counter.first));
+        self.out.kernel.regions[self.out.region].instructions.push(copy);
+
+        let loaded: Values = loads.iter().map(|load| self.copies[&load.results[0]]).collect();
+        let data = &mut self.out.kernel.regions[body];
+        data.parameters.extend_from_slice(&loaded);
+        data.instructions.retain(|it| !it.results.iter().any(|result| loaded.contains(result)));
+        let barrier = data.instructions.iter().position(|it| matches!(it.op, Op::Barrier(_)));
+        let rest = data.instructions.split_off(barrier.expect("the loads stand before one"));
+        let next = self.inside(body, |this| {
+            let round = this.with(Binary::Add, this.copies[&counter.parameter], counter.step);
+            this.load_round(loads, counter, round)
+        });
+        self.out.kernel.regions[body].instructions.extend(rest);
+        for region in self.out.kernel.regions_from(body).collect::<Vec<_>>() {
+            match &mut self.out.kernel.regions[region].exit {
+                Exit::Continue(target, values) if *target == label => values.extend_from_slice(&next),
+                _ => {}
+            }
+        }
+    }
+
+    /// What the loads give in a round, or zeros if the loop has no such round.
+    fn load_round(&mut self, loads: &[&Instruction], counter: Counter, round: Value) -> Values {
+        let (label, limit) = (self.out.new_label(), self.evaluate(counter.limit, counter, round));
+        let condition = self.out.compare(Compare::UnsignedLess, round, limit);
+        let zeros: Values =
+            loads.iter().map(|load| self.out.constant(self.source.type_of(load.results[0]), 0)).collect();
+        let (then, values) = self.inside_new_region(|this| {
+            let load = |&Instruction { op, results }: &&Instruction| {
+                let Op::Load { memory, offset } = *op else { unreachable!("it is a load") };
+                let MemoryData { space: Space::Buffer { address_at, .. }, align } = this.source.memories[memory] else {
+                    unreachable!("it is from a buffer")
+                };
+                // NVIDIA's assembler would move a load of what it knows to be read-only back past the barriers.
+                let memory = this.out.new_memory(Space::Buffer { address_at, writable: true }, align);
+                let offset = this.evaluate(offset, counter, round);
+                this.out.load(memory, offset, this.source.type_of(results[0]).scalar)
+            };
+            loads.iter().map(load).collect()
+        });
+        let (otherwise, results) = (self.out.new_region(), self.fresh(&zeros));
+        self.out.kernel.regions[then].exit = Exit::Break(label, values);
+        self.out.kernel.regions[otherwise].exit = Exit::Break(label, zeros);
+        self.out.push(Op::If { label, condition, then, otherwise }, results.clone());
+        results
+    }
+}
