@@ -19,6 +19,9 @@ use crate::ir::{
 use crate::passes::widen::shapes::{Neighbours, Shapes, Target};
 use crate::passes::write::Write;
 
+/// Enough chains to keep two units busy through a latency of four cycles.
+const INTERLEAVED: u32 = 8;
+
 /// A place in the code at which scattered gangs stand.
 #[derive(Clone, Copy)]
 struct Station {
@@ -327,17 +330,17 @@ impl<'a> Splitter<'a> {
         instructions.iter().for_each(|instruction| self.house_results(instruction, self.here.is_none()));
         self.turn.shared.clear();
         let outer = self.out.region;
+        let only_reads = instructions.iter().all(|it| !it.op.has_effect() && it.op.label().is_none());
+        if self.is_unrolled && self.here.is_none() && only_reads && !instructions.is_empty() {
+            self.interleave(instructions);
+            return self.phase(&[], end);
+        }
         let turn = |this: &mut Self, gang| {
             this.turn.gang = gang;
             let is_due = this.is_due();
             this.when(is_due, |this| {
                 this.begin_turn(gang, outer);
-                for instruction in instructions {
-                    if !matches!(instruction.results[..], [result] if matches!(this.homes[result], Some(Home::Recomputed(_)))) {
-                        let values = this.copy(instruction);
-                        this.keep(&instruction.results, &values);
-                    }
-                }
+                instructions.iter().for_each(|instruction| this.step(instruction));
                 end(this)
             });
         };
@@ -353,6 +356,30 @@ impl<'a> Splitter<'a> {
             turn(this, gang);
             this.with(Binary::Add, gang, 1)
         });
+    }
+
+    /// Runs several gangs instruction by instruction, so that the processor sees their chains side by side.
+    fn interleave(&mut self, instructions: &[Instruction]) {
+        for first in (0..self.gangs).step_by(INTERLEAVED as usize) {
+            let gangs = first..self.gangs.min(first + INTERLEAVED);
+            let mut turns: Vec<_> = gangs.map(|gang| (self.out.index(gang.into()), FxHashMap::default())).collect();
+            for instruction in instructions {
+                for (gang, values) in &mut turns {
+                    self.begin_turn(*gang, self.out.region);
+                    std::mem::swap(&mut self.turn.values, values);
+                    self.step(instruction);
+                    std::mem::swap(&mut self.turn.values, values);
+                }
+            }
+        }
+    }
+
+    /// Runs an instruction for the current gang, unless each of its users will.
+    fn step(&mut self, instruction: &Instruction) {
+        if !matches!(instruction.results[..], [result] if matches!(self.homes[result], Some(Home::Recomputed(_)))) {
+            let values = self.copy(instruction);
+            self.keep(&instruction.results, &values);
+        }
     }
 
     /// Whether the current gang runs the next phase.
