@@ -171,3 +171,21 @@ fn an_empty_array_says_nothing_of_its_elements() {
     }
     agrees!(run, 0..5);
 }
+
+#[test]
+fn a_bad_range_is_placed_at_its_brackets() {
+    const LINE: u32 = line!();
+    #[kernel]
+    fn head(i: usize, values: &[u32], out: &mut [u32]) {
+        let part = &match i {
+            0 => values,
+            _ => &values[1..],
+        }[..3];
+        out[i] = part[0];
+    }
+    let (values, mut out) = (Buffer::from([1, 2]), Buffer::zeroed(1));
+    let error =
+        crate::harness::queue().parallel_for(1, head(&values, &mut out)).and_then(|event| event.wait()).unwrap_err();
+    let location = error.location().unwrap();
+    assert_eq!((location.line, location.column), (LINE + 6, 10));
+}

@@ -227,6 +227,8 @@ impl Translator {
         let method = if access.changes() { "index_mut" } else { "index" };
         let method = crate::names::twin_of(&syn::Ident::new(method, expr.bracket_token.span.join()));
         let shadow = quote!((*__falx_gate.call(&#slot, (#base_shadow).#method(#index_shadow)).0));
+        // rustc blames the brackets where indexing is a call.
+        let span = if matches!(ungrouped(&expr.index), Expr::Range(_)) { expr.bracket_token.span.open() } else { span };
         Ok(self.both(span, ExprKind::Index { base: base.tree, index: index.tree, callee }, shadow))
     }
 
