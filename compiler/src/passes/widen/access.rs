@@ -155,9 +155,12 @@ impl<'a> Widener<'a> {
         self.fork(is_scattered, |this| perform(this, at(offsets)), |this| this.consecutive(at(first), size, perform))
     }
 
-    /// Where a masked access goes lane by lane, it pays to test for a full mask first.
+    /// Where a masked access goes lane by lane, it pays to test for a full mask first. So it does in a group, which has
+    /// no unmasked copy: some processors stream from memory several times more slowly under a mask.
     fn consecutive(&mut self, access: Access, size: u32, perform: Perform<'_, 'a>) -> Values {
-        if matches!(self.gang.hardware, Hardware::Cpu(simd) if size >= simd.maskable_size) || self.has_margins(access) {
+        let is_maskable = matches!(self.gang.hardware, Hardware::Cpu(simd) if size >= simd.maskable_size);
+        let is_buffer = matches!(self.source.memories[access.memory].space, Space::Buffer { .. });
+        if is_maskable && !(is_buffer && self.source.group.is_some()) || self.has_margins(access) {
             return perform(self, access);
         }
         let unmasked = Access { mask: self.all_lanes(), ..access };
