@@ -3,7 +3,7 @@
 use anyhow::Result;
 use falx::prelude::*;
 
-use crate::{Bench, Expected, Twin, random};
+use crate::{Bench, Expected, Twin, allocate, random};
 
 #[kernel(fp = contract)]
 fn triad(i: usize, a: &[f32], b: &[f32], c: &mut [f32]) {
@@ -94,7 +94,7 @@ fn tree_sum(item: NdItem<1>, a: &[f32], c: &mut [f32]) {
 
 pub fn run(bench: &mut Bench) -> Result<()> {
     let len = bench.size(1 << 24, 1 << 26);
-    let (a, b) = (&random(len, 1), &random(len, 2));
+    let (a, b) = (&random(len, 1)?, &random(len, 2)?);
     let (x, y) = (a.as_slice()?, b.as_slice()?);
     let base = Twin { name: "", types: ["float"; 3], body: "", range: &[len], group: None, n: 0 };
 
@@ -103,8 +103,8 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     bench.compare(twin, (a, b), Expected::new(len, &element), |queue, c| queue.parallel_for(len, triad(a, b, c)))?;
 
     if bench.wants("u8-add") {
-        let bytes = |floats: &[f32]| floats.iter().flat_map(|float| float.to_le_bytes()).collect::<Buffer<u8>>();
-        let (a, b, len) = (&bytes(x), &bytes(y), 4 * len);
+        let bytes = |floats: &[f32]| allocate(&Vec::from_iter(floats.iter().flat_map(|float| float.to_le_bytes())));
+        let (a, b, len) = (&bytes(x)?, &bytes(y)?, 4 * len);
         let body = "size_t i = get_global_id(0); c[i] = min(255, a[i] + b[i]);";
         let twin = Twin { name: "u8-add", types: ["uchar"; 3], body, range: &[len], ..base };
         let (x, y) = (a.as_slice()?, b.as_slice()?);

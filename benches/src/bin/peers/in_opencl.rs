@@ -14,7 +14,7 @@ use opencl3::{
     types::CL_BLOCKING,
 };
 
-use crate::{Element, Peer, Twin};
+use crate::{Element, Peer, Twin, allocate};
 
 struct OpenCl<A, B, C> {
     queue: CommandQueue,
@@ -66,8 +66,7 @@ pub fn new<A: Element, B: Element, C: Element>(
 }
 
 fn place<T: Element>(context: &Context, elements: &[T], memory: &mut Vec<Box<dyn Any>>) -> Result<Buffer<T>> {
-    let mut own = Box::new(falx::Buffer::zeroed(elements.len()));
-    own.as_mut_slice()?.copy_from_slice(elements);
+    let mut own = Box::new(allocate(elements)?);
     let start = own.as_mut_slice()?.as_mut_ptr().cast();
     memory.push(own);
     // SAFETY: the memory has this length, does not move, and outlives the OpenCL buffer, its only user.

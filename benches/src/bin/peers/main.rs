@@ -142,10 +142,17 @@ impl Bench {
     }
 }
 
+/// A buffer in memory that Falx allocates, so that it and its peer both have aligned huge pages.
+fn allocate<T: Plain>(elements: &[T]) -> Result<Buffer<T>> {
+    let mut buffer = Buffer::zeroed(elements.len());
+    buffer.as_mut_slice()?.copy_from_slice(elements);
+    Ok(buffer)
+}
+
 /// The same numbers on every run, evenly spread over `0.5..1.5`.
-fn random(len: usize, seed: u64) -> Buffer<f32> {
+fn random(len: usize, seed: u64) -> Result<Buffer<f32>> {
     let mut rng = fastrand::Rng::with_seed(seed);
-    (0..len).map(|_| rng.f32() + 0.5).collect()
+    allocate(&Vec::from_iter((0..len).map(|_| rng.f32() + 0.5)))
 }
 
 fn main() -> Result<()> {

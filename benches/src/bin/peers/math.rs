@@ -51,7 +51,7 @@ fn compare(
     launch: impl Fn(&Queue, &Buffer<f32>, &mut Buffer<f32>) -> falx::Result<Event>,
 ) -> Result<()> {
     let len = bench.size(1 << 18, 1 << 24);
-    let (a, b) = (&random(len, 1), &random(1, 2));
+    let (a, b) = (&random(len, 1)?, &random(1, 2)?);
     let body =
         &format!("size_t i = get_global_id(0); float x = a[i]; for (size_t k = 0; k < n; k++) x = {step}; c[i] = x;");
     let (twin, starts) =

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use falx::prelude::*;
 
-use crate::{Bench, Expected, Twin, random};
+use crate::{Bench, Expected, Twin, allocate, random};
 
 /// Sums the entries of a table that each item's eight indices pick.
 #[kernel(fp = contract)]
@@ -89,7 +89,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
 
     if bench.wants("gather") {
         let mut rng = fastrand::Rng::with_seed(3);
-        let (a, b) = (&random(1 << 16, 1), &(0..8 * n).map(|_| rng.u32(..1 << 16)).collect::<Buffer<_>>());
+        let (a, b) = (&random(1 << 16, 1)?, &allocate(&Vec::from_iter((0..8 * n).map(|_| rng.u32(..1 << 16))))?);
         let body =
             "size_t i = get_global_id(0); float s = 0; for (int k = 0; k < 8; k++) s += a[b[k * n + i]]; c[i] = s;";
         let twin = Twin { name: "gather", types: ["float", "unsigned", "float"], body, ..base };
@@ -100,7 +100,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     }
 
     if bench.wants("structs") {
-        let (fields, b) = (&random(4 * 64, 1), &random(2 * n, 2));
+        let (fields, b) = (&random(4 * 64, 1)?, &random(2 * n, 2)?);
         let sphere = |&[x, y, z, radius]: &[f32; 4]| Sphere { centre: [x, y, z], radius };
         let a = &fields.as_slice()?.as_chunks().0.iter().map(sphere).collect::<Buffer<_>>();
         let body = "size_t i = get_global_id(0);
@@ -122,8 +122,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
 
     if bench.wants("f64") {
         let n = n / 4;
-        let doubles =
-            |seed| Ok::<Buffer<f64>, falx::Error>(random(n, seed).as_slice()?.iter().map(|&it| it.into()).collect());
+        let doubles = |seed| allocate(&Vec::from_iter(random(n, seed)?.as_slice()?.iter().copied().map(f64::from)));
         let (a, b) = (&doubles(1)?, &doubles(2)?);
         let body = "size_t i = get_global_id(0);
             double x = a[i], v = b[i];
@@ -138,7 +137,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
 
     if bench.wants("3-D") {
         let n = bench.size(201, 401);
-        let (a, b) = (&random((n + 2).pow(3), 1), &random(1, 2));
+        let (a, b) = (&random((n + 2).pow(3), 1)?, &random(1, 2)?);
         let body = "size_t x = get_global_id(0), y = get_global_id(1), z = get_global_id(2);
             size_t m = n + 2, i = ((z + 1) * m + y + 1) * m + x + 1;
             c[(z * n + y) * n + x] = a[i - 1] + a[i + 1] + a[i - m] + a[i + m] + a[i - m * m] + a[i + m * m] - 6 * a[i];";
@@ -151,7 +150,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
 
     if bench.wants("odd-groups") {
         let n = 100 * bench.size(40_001, 320_001);
-        let (a, b) = (&random(n, 1), &random(1, 2));
+        let (a, b) = (&random(n, 1)?, &random(1, 2)?);
         let body = "local float t[100];
             size_t l = get_local_id(0);
             t[l] = a[get_global_id(0)];
