@@ -1,6 +1,8 @@
 //! The examples are right, and each barrier and atomic in them is missed when it is taken out.
 
 use falx::prelude::*;
+use falx_backends::{Generator, Target};
+use falx_compiler::{ir::Group, source::Specialization};
 
 use crate::mutation::{Mutation::*, mutate};
 use crate::{assert_says, check, finding};
@@ -126,5 +128,26 @@ fn the_n_body_simulation_needs_both_barriers() {
         let call = mutate(n_body::step(&before, &mut after), DropBarrier(barrier));
         let parts = ["`let tile: ", "reads it at `let [x, y, z] = ", "writes it at `tile[own] = before[start + own];`"];
         assert_says(&finding(check().parallel_for(NdRange::new([128], [64]), call)), &parts);
+    }
+}
+
+#[test]
+fn the_examples_with_groups_compile_for_gpus() {
+    let (bytes, bodies, numbers) = (Buffer::zeroed(0), Buffer::zeroed(0), Buffer::zeroed(0));
+    let (matrix, mut product) = (Buffer::zeroed(0), Buffer::zeroed(0));
+    let [a, b] = [[0, 0]; 2].map(|shape| View::of(&matrix, shape).unwrap());
+    let kernels = [
+        (histogram::count(&bytes, &mut Buffer::zeroed(0)).into_parts().0, [1, 1, 256]),
+        (matrix_product::multiply(a, b, ViewMut::of(&mut product, [0, 0]).unwrap()).into_parts().0, [1, 16, 16]),
+        (n_body::step(&bodies, &mut Buffer::zeroed(0)).into_parts().0, [1, 1, 64]),
+        (tree_reduction::sum_each_group(&numbers, &mut Buffer::zeroed(0)).into_parts().0, [1, 1, 256]),
+    ];
+    let amd = ["gfx942", "gfx1100"].map(|name| Target::Amd { architecture: name.into() });
+    for target in amd.into_iter().chain([Target::Cuda { compute_capability: (9, 0) }]) {
+        for (source, size) in kernels {
+            let group = Some(Group { size, sub_group_size: target.sub_group_size() });
+            let program = source(Specialization { group, ..Specialization::default() }).unwrap();
+            assert!(Generator::new(&target).code(&program.kernel).unwrap().group.is_some());
+        }
     }
 }

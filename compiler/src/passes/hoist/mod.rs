@@ -82,9 +82,8 @@ impl Hoister<'_> {
         }
         let room = self.room.checked_sub(size).filter(|_| size <= MAX_LOOP_SIZE)?;
         self.inner.clear();
-        self.inner.extend(
-            source.instructions_in(body).flat_map(|it| &it.results).chain(&source.regions[body].parameters).copied(),
-        );
+        let parameters = source.regions_from(body).flat_map(|region| &source.regions[region].parameters);
+        self.inner.extend(source.instructions_in(body).flat_map(|it| &it.results).chain(parameters).copied());
         let counter = self.counter(label, initial, body)?;
         let checks = source.instructions_in(body).filter_map(|it| match it.op {
             Op::Assert { condition, .. } => self.linear_check(condition, counter).map(|sides| (condition, sides)),
