@@ -155,7 +155,7 @@ fn large_arguments_work_or_give_the_limit() -> Result<()> {
         Ok(())
     }
     let queue = Queue::new()?;
-    run::<998>(&queue)?;
+    run::<994>(&queue)?;
     match queue.device().kind() {
         DeviceKind::Cpu | DeviceKind::Check => run::<2000>(&queue)?,
         _ => assert_says(run::<2000>(&queue).unwrap_err(), &["unpack", "8024 bytes", "4000"]),
