@@ -166,7 +166,9 @@ unsafe fn copy(from: usize, to: usize, size: usize) -> impl FnOnce() + Send {
     move || ptr::copy_nonoverlapping(from as *const u8, to as *mut u8, size)
 }
 
-unsafe fn add_into([_, _, items, _, _, _, serial, _, panic, _, _, _, source, source_len, target, target_len]: [usize; 16]) {
+unsafe fn add_into(
+    [_, _, items, _, _, _, serial, _, panic, _, _, _, source, source_len, target, target_len]: [usize; 16],
+) {
     let len = source_len.min(target_len);
     for i in 0..items.min(len) {
         let target = (target as *mut u32).add(i);
