@@ -45,10 +45,12 @@ impl Translator {
         }
         let (probe, slot) = self.probes.slot();
         let twin = self.twin_path(path, &slot)?;
-        let method = match () {
-            () if is_guess(path) => quote!(guessed),
-            () if self.is_confirmed(path) => quote!(confirmed_function),
-            () => quote!(function),
+        let method = if is_guess(path) {
+            quote!(guessed)
+        } else if self.is_confirmed(path) {
+            quote!(confirmed_function)
+        } else {
+            quote!(function)
         };
         Ok(self.both(start_of(expr), ExprKind::Function(probe), quote!(__falx_gate.#method(&#slot, #path, #twin))))
     }
