@@ -5,10 +5,19 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::{env, fs};
 
+use falx_fuzz_generator::Kind;
+
 const SAMPLE_SIZE: u64 = 25;
 
 fn main() {
     println!("cargo::rerun-if-env-changed=FALX_FUZZ_SEEDS");
+    println!("cargo::rerun-if-env-changed=FALX_FUZZ_ONLY");
+    let kinds = match env::var("FALX_FUZZ_ONLY").unwrap_or_default().as_str() {
+        "" => [Kind::Functions, Kind::Groups].as_slice(),
+        "functions" => &[Kind::Functions],
+        "groups" => &[Kind::Groups],
+        other => panic!("FALX_FUZZ_ONLY is `functions` or `groups`, not `{other}`"),
+    };
     let checks_overflow = env::var_os("CARGO_CFG_DEBUG_ASSERTIONS").is_some();
     let seeds = match env::var("FALX_FUZZ_SEEDS") {
         Ok(text) => parse(&text).expect("FALX_FUZZ_SEEDS is a range such as 0..100"),
@@ -17,7 +26,7 @@ fn main() {
     };
     let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo runs this"));
     let (mut modules, mut cases) = (String::new(), String::new());
-    for module in falx_fuzz_generator::modules(seeds, checks_overflow) {
+    for module in falx_fuzz_generator::modules(seeds, kinds, checks_overflow) {
         let (name, path) = (&module.name, folder.join(&module.name).with_extension("rs"));
         fs::write(&path, &module.source).expect("OUT_DIR is writable");
         let lints =

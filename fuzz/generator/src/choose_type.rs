@@ -45,9 +45,16 @@ impl Writer<'_> {
 
     /// Whether a long array of these would soon exhaust an item's memory.
     fn is_large(&self, ty: &Ty) -> bool {
-        let has_large_field =
-            |ty| self.family.forms(ty).iter().flat_map(|form| &form.fields).any(|it| self.is_large(it));
-        matches!(ty.head, Head::Length(6..)) || ty.parts.iter().any(|part| self.is_large(part)) || has_large_field(ty)
+        self.scalars(ty) > 8
+    }
+
+    fn scalars(&self, ty: &Ty) -> usize {
+        let fields = self.family.forms(ty).into_iter().flat_map(|form| form.fields);
+        let inside: usize = ty.parts.iter().cloned().chain(fields).map(|part| self.scalars(&part)).sum();
+        match ty.parts.last().map(|last| &last.head) {
+            Some(Head::Length(length)) => self.scalars(&ty.parts[0]) * length,
+            _ => inside.max(1),
+        }
     }
 
     pub fn type_for(&mut self, variable: char) -> Ty {

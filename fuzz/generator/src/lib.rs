@@ -38,8 +38,17 @@ pub struct Module {
     pub kernels: Vec<(u64, Range<usize>)>,
 }
 
+/// What a seed gives.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    /// A function, to compare with rustc's code.
+    Functions,
+    /// A work-group kernel, to compare with the `check` device.
+    Groups,
+}
+
 /// The programs of these seeds, for a crate in which overflow panics or wraps.
-pub fn modules(seeds: Range<u64>, checks_overflow: bool) -> impl Iterator<Item = Module> {
+pub fn modules(seeds: Range<u64>, kinds: &[Kind], checks_overflow: bool) -> impl Iterator<Item = Module> {
     let grammar = groups::Grammar::new();
     (seeds.start / FAMILY_SIZE..seeds.end.div_ceil(FAMILY_SIZE)).map(move |number| {
         let family = Family::new(number, checks_overflow);
@@ -50,8 +59,9 @@ pub fn modules(seeds: Range<u64>, checks_overflow: bool) -> impl Iterator<Item =
             first_line..source.lines().count()
         };
         let own = seeds.start.max(number * FAMILY_SIZE)..seeds.end.min((number + 1) * FAMILY_SIZE);
-        let programs = own.clone().map(|seed| (seed, append(program(&family, seed)))).collect();
-        let kernels = own.map(|seed| (seed, append(grammar.kernel(seed)))).collect();
+        let seeds_of = |kind| own.clone().filter(move |_| kinds.contains(&kind));
+        let programs = seeds_of(Kind::Functions).map(|seed| (seed, append(program(&family, seed)))).collect();
+        let kernels = seeds_of(Kind::Groups).map(|seed| (seed, append(grammar.kernel(seed)))).collect();
         Module { name: format!("family{number}"), source, programs, kernels }
     })
 }
