@@ -33,8 +33,6 @@ pub struct Code {
 pub struct GroupNeeds {
     /// The items of a group, as `[z, y, x]`.
     pub size: [u32; 3],
-    /// The bytes of local memory that the kernel declares with a fixed size, and uses.
-    pub local_size: u64,
     /// The bytes of each group's area, before those that the launch sizes.
     pub area_size: u64,
 }
@@ -43,14 +41,6 @@ impl GroupNeeds {
     /// The groups that cover a range.
     pub fn groups(&self, range: [u64; 3]) -> [u64; 3] {
         [0, 1, 2].map(|axis| range[axis].div_ceil(self.size[axis].into()))
-    }
-
-    /// Checks that a device with `limit` bytes of local memory has room for `sized` more.
-    pub fn admit(&self, sized: u64, limit: u64) -> Result<(), GenerateError> {
-        if self.local_size.saturating_add(sized) > limit {
-            return Err(GenerateError::LocalMemoryTooLarge { fixed: self.local_size, sized, limit });
-        }
-        Ok(())
     }
 }
 
@@ -96,12 +86,6 @@ pub enum GenerateError {
          pass large values in a buffer"
     )]
     ArgumentsTooLarge(u32),
-    #[error(
-        "a group needs {} bytes of local memory ({fixed} fixed and {sized} sized at launch), and the device's limit \
-         is {limit}",
-        u128::from(*fixed) + u128::from(*sized)
-    )]
-    LocalMemoryTooLarge { fixed: u64, sized: u64, limit: u64 },
     #[error("the kernel was made for sub-groups of {kernel}, and the target has sub-groups of {target}")]
     WrongSubGroupSize { kernel: u32, target: u32 },
     #[error("cannot start the compiler's thread: {0}")]
@@ -133,11 +117,7 @@ impl<'a> Generator<'a> {
         on_deep_stack(|| {
             let kernel = self.simplify(kernel)?;
             let program = self.widen(&kernel)?;
-            let (local_size, area_size) = (kernel.local_layout().1, program.area().size);
-            let group = kernel.group.map(|group| GroupNeeds { size: group.size, local_size, area_size });
-            if let Some((group, limit)) = group.zip(machine::local_memory(self.target)) {
-                group.admit(0, limit)?;
-            }
+            let group = kernel.group.map(|group| GroupNeeds { size: group.size, area_size: program.area().size });
             let bytes = match self.target {
                 Target::Cpu(_) => self.compile(&program, Output::Object)?,
                 Target::Cuda { .. } => self.compile(&program, Output::Assembly)?,

@@ -42,12 +42,6 @@ const AMD: [(u32, &str); 2] = [
     (20, "gfx950 gfx1153"),
 ];
 
-/// The local memory of a group, where the architecture alone decides it.
-pub(crate) fn local_memory(target: &Target) -> Option<u64> {
-    let Target::Amd { architecture } = target else { return None };
-    Some(if architecture == "gfx950" { 160 << 10 } else { 64 << 10 })
-}
-
 pub(crate) fn hardware(target: &Target) -> Hardware {
     let Target::Cpu(level) = target else { return Hardware::Gpu };
     Hardware::Cpu(match level {

@@ -77,7 +77,7 @@ impl Device {
         let open = || {
             let backend: &dyn Backend = Box::leak(driver::open(kind, index)?);
             let kernels = Kernels::new(backend)?;
-            let timeline = backend.stream().map(Timeline::new).transpose()?;
+            let timeline = backend.accelerator().map(Timeline::new).transpose()?;
             Ok(OpenDevice { backend, kernels, timeline, index })
         };
         OPEN.get_or_make((kind, index), open).map(Self)

@@ -210,7 +210,7 @@ unsafe fn run_on_host(kernel: &Kernel, origin: Origin, block: &mut Block) -> Res
         ..*block.header()
     };
     // SAFETY: the caller's promise, and without a stream the launch ends before `claim` and `record` do.
-    unsafe { kernel.executable.launch(block) }?;
+    unsafe { kernel.executable.launch(block, Default::default()) }?;
     // SAFETY: a record is all integers, and began as zeros.
     let record = unsafe { record.assume_init_ref() };
     Ok((record.serial != 0).then(|| origin.panic(kernel, record)))

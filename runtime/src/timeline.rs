@@ -20,7 +20,7 @@ use std::{
 
 use falx_backends::{
     abi::PanicRecord,
-    driver::{Block, DriverError, Marker, Stream},
+    driver::{Accelerator, Block, Direction, DriverError, Marker, Stream},
 };
 use smallvec::SmallVec;
 
@@ -48,7 +48,8 @@ const SPARES: usize = 16;
 pub type Uses<'a> = SmallVec<[(&'a Replica, Access); 32]>;
 
 pub struct Timeline {
-    pub stream: &'static dyn Stream,
+    pub stream: &'static dyn Accelerator,
+    pub queue: Stream,
     ring: Mutex<Ring>,
     /// The serial of the last launch retired.
     retired: AtomicU64,
@@ -117,14 +118,18 @@ impl Ticket {
 }
 
 impl Timeline {
-    pub fn new(stream: &'static dyn Stream) -> Result<Self, DriverError> {
-        let markers = (0..DEPTH / MARK_EVERY).map(|_| stream.new_marker()).collect::<Result<_, _>>()?;
-        let (on_host, on_device) = stream.allocate_mapped(DEPTH as usize * size_of::<PanicRecord>())?;
+    pub fn new(stream: &'static dyn Accelerator) -> Result<Self, DriverError> {
+        let markers = (0..DEPTH / MARK_EVERY).map(|_| stream.new_marker(false)).collect::<Result<_, _>>()?;
+        let queue = stream.new_stream()?;
+        let (on_host, on_device) = stream.allocate_pinned(DEPTH as usize * size_of::<PanicRecord>())?;
+        // SAFETY: that is the size just allocated.
+        unsafe { on_host.cast::<PanicRecord>().write_bytes(0, DEPTH as usize) };
         let claims = stream.allocate(DEPTH as usize * 8)?;
         // SAFETY: that is the size just allocated.
-        unsafe { stream.zero(claims, DEPTH as usize * 8) }?;
+        unsafe { stream.fill(queue, claims, DEPTH as usize * 8, &[0]) }?;
         Ok(Self {
             stream,
+            queue,
             ring: Mutex::default(),
             retired: AtomicU64::new(0),
             allocated_since_idle: AtomicUsize::new(0),
@@ -163,7 +168,7 @@ impl Timeline {
         let header = block.header();
         (header.serial, header.claim, header.panic) = (serial, self.claims + slot * 8, panic);
         // SAFETY: the caller's promise, and no other launch in flight has this slot.
-        let launched = unsafe { kernel.executable.launch(block) };
+        let launched = unsafe { kernel.executable.launch(block, self.queue) };
 
         // Even a refused launch is entered, since a part of its range may be running.
         for &(replica, access) in uses {
@@ -175,11 +180,22 @@ impl Timeline {
             Some((last, through)) if Arc::ptr_eq(last, queue) => *through = serial,
             _ => ring.queues.push_back((queue.clone(), serial)),
         }
-        let marked = serial.is_multiple_of(MARK_EVERY) && self.stream.mark(self.marker(serial)).is_ok();
+        let marked = serial.is_multiple_of(MARK_EVERY) && self.stream.mark(self.queue, self.marker(serial)).is_ok();
         let outcome = ring.spare_outcomes.pop().unwrap_or_default();
         ring.pending.push_back(Pending { serial, kernel, origin, uses: uses.len(), marked, outcome: outcome.clone() });
         launched?;
         Ok(Ticket { timeline: self, serial, outcome })
+    }
+
+    /// Copies after all that is queued, and waits for that.
+    ///
+    /// # Safety
+    ///
+    /// That of [`Accelerator::copy`].
+    pub unsafe fn copy(&self, direction: Direction, from: u64, to: u64, size: usize) -> Result<(), DriverError> {
+        // SAFETY: the caller's promise.
+        unsafe { self.stream.copy(self.queue, direction, from, to, size) }?;
+        self.stream.wait(self.queue)
     }
 
     fn marker(&self, serial: u64) -> Marker {
@@ -197,8 +213,11 @@ impl Timeline {
         let marked = place.and_then(|place| ring.pending.get(place as usize)).is_some_and(|it| it.marked);
         drop(ring);
         // If the marker has been used again by now, this only waits for longer.
-        let (over, waited) =
-            if marked { (next_mark, self.stream.wait_for(self.marker(next_mark))) } else { (last, self.stream.wait()) };
+        let (over, waited) = if marked {
+            (next_mark, self.stream.wait_for(self.marker(next_mark)))
+        } else {
+            (last, self.stream.wait(self.queue))
+        };
         self.retire(over, waited.err().map(Error::from));
     }
 

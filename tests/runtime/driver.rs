@@ -94,7 +94,7 @@ fn transfers(_: &[String]) -> Result<()> {
 fn data_moves_only_when_it_is_needed_elsewhere() -> Result<()> {
     let log = Mock::build(&[]).scenario("transfers").env("MOCK_TRACE", "cuMemcpyHtoD,cuMemcpyDtoH").succeeds();
     let expected = "gpu, cuMemcpyHtoD 400, gpu, cpu, cuMemcpyDtoH 400, gpu, cuMemcpyHtoD 400, \
-                    read twice, cuMemcpyDtoH 400, fill, cuMemcpyHtoD 4, cuMemcpyDtoH 400, overwrite";
+                    read twice, cuMemcpyDtoH 400, fill, cuMemcpyDtoH 400, overwrite";
     assert_eq!(log.lines().collect::<Vec<_>>().join(", "), expected);
     Ok(())
 }

@@ -102,6 +102,14 @@ functions! { driver:
     cuDeviceGetAttribute(out: *mut i32, attribute: u32, _: i32) {
         *out = match attribute { 75 => 9, 10 | 16 | 39 => 32, 1..=4 => 1024, 97 => 64 << 10, _ => 0 }
     }
+    cuDeviceTotalMem_v2(out: *mut usize, _: i32) { *out = MEMORY }
+    cuMemFreeHost(_: usize) {}
+    cuStreamWaitEvent(_: usize, event: usize, _: u32) { driver.run(driver.events[event].0, driver.events[event].1) }
+    cuEventQuery(event: usize) { driver.run(driver.events[event].0, driver.events[event].1) }
+    cuEventElapsedTime(out: *mut f32, _: usize, _: usize) { *out = 0.0 }
+    cuMemsetD32Async(to: usize, word: u32, count: usize, stream: usize) {
+        driver.queue(stream, move || std::slice::from_raw_parts_mut(to as *mut u32, count).fill(word))
+    }
     cuDevicePrimaryCtxRetain(out: *mut usize, device: i32) { *out = device as usize + 1 }
     cuCtxGetCurrent(out: *mut usize) { *out = CONTEXTS.get()[0] }
     cuCtxSetCurrent(context: usize) { CONTEXTS.set([context, 0]) }

@@ -19,7 +19,7 @@ pub struct Loaded {
     memory: Mmap,
     entry: usize,
     scheduler: Scheduler,
-    pub(crate) group: Option<GroupNeeds>,
+    group: Option<GroupNeeds>,
 }
 
 impl Loaded {

@@ -78,7 +78,7 @@ impl Default for Block {
 
 /// Gives some fixed value to each byte that has none, such as padding.
 #[inline]
-pub(super) fn freeze(bytes: &mut [MaybeUninit<u8>]) -> &[u8] {
+pub fn freeze(bytes: &mut [MaybeUninit<u8>]) -> &[u8] {
     let start = bytes.as_mut_ptr().cast::<u8>();
     // SAFETY: the empty assembly may have written the bytes, so they now count as initialised.
     unsafe {

@@ -3,8 +3,8 @@
 use falx_compiler::ir;
 
 use super::{
-    Backend, Block, Compiler, DeviceKind, DriverError, Engine, Executable, GroupLimits, Result, Stream, block::freeze,
-    image,
+    Accelerator, Backend, Block, Compiler, DeviceKind, DriverError, Engine, Executable, GroupLimits, Result, Stream,
+    block::freeze, image,
 };
 use crate::{Generator, Target, Widening, cpu::Loaded};
 
@@ -57,6 +57,10 @@ impl Backend for Cpu {
         group_limits(self.target.sub_group_size())
     }
 
+    fn processors(&self) -> usize {
+        rayon::current_num_threads()
+    }
+
     fn widening(&self, _: u64) -> Widening {
         Widening::WherePays
     }
@@ -65,7 +69,7 @@ impl Backend for Cpu {
         Engine::Compiler(self)
     }
 
-    fn stream(&self) -> Option<&dyn Stream> {
+    fn accelerator(&self) -> Option<&dyn Accelerator> {
         None
     }
 }
@@ -89,10 +93,7 @@ impl Compiler for Cpu {
 }
 
 impl Executable for Loaded {
-    unsafe fn launch(&self, block: &mut Block) -> Result<()> {
-        if let Some(group) = self.group {
-            group.admit(block.header().local_size, LOCAL_MEMORY.into()).map_err(DriverError::refusal)?;
-        }
+    unsafe fn launch(&self, block: &mut Block, _: Stream) -> Result<()> {
         // SAFETY: the code was made for `Target::host`, and the rest is the caller's promise.
         unsafe { self.run(freeze(block.bytes())) };
         Ok(())

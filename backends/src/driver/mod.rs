@@ -1,20 +1,26 @@
 //! What the runtime needs of a device, and each back end's answer.
 //!
-//! A back end implements [`Backend`] and [`Executable`], and a GPU also [`Stream`]. These are thin calls with no
-//! policy: ordering, data movement and failures are handled once, in the runtime. `grid` serves every GPU.
+//! A back end implements [`Backend`] and [`Executable`], and one with its own memory also [`Accelerator`]. These are thin
+//! calls with no policy: ordering, data movement and failures are handled once, in the runtime. `gpu` implements all
+//! three for any vendor.
 
+mod accelerator;
 mod block;
 mod check;
 mod cpu;
 mod cuda;
-mod grid;
+mod gpu;
 mod image;
+mod repeat;
 
-use std::{fmt, mem::MaybeUninit, ptr::NonNull};
+use std::fmt;
 
-pub use block::Block;
+pub use accelerator::{Accelerator, Direction, Graph, Graphs, Marker, Stream};
+pub use block::{Block, freeze};
 pub use check::{AccessKind, Finding, Step};
 use falx_compiler::ir;
+use repeat::doublings;
+pub use repeat::repeat;
 
 use crate::{GenerateError, Target, Widening};
 
@@ -30,6 +36,11 @@ pub enum DeviceKind {
     Check,
 }
 
+impl DeviceKind {
+    /// The kinds of GPU, the preferred one first.
+    pub const GPUS: &[Self] = &[Self::Cuda];
+}
+
 /// The name that `FALX_DEVICE` uses.
 impl fmt::Display for DeviceKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -41,12 +52,20 @@ impl fmt::Display for DeviceKind {
     }
 }
 
+/// How many devices of a kind the machine has, or why its back end is absent.
+pub fn count(kind: DeviceKind) -> Result<usize> {
+    match kind {
+        DeviceKind::Cpu | DeviceKind::Check => Ok(1),
+        DeviceKind::Cuda => cuda::Cuda::count(),
+    }
+}
+
 /// Opens the device of this kind and number, which for `check` is its sub-group size. It is meant to stay open until
 /// the process ends.
 pub fn open(kind: DeviceKind, index: usize) -> Result<Box<dyn Backend>> {
     Ok(match kind {
         DeviceKind::Cpu => Box::new(cpu::Cpu::open(index)?),
-        DeviceKind::Cuda => Box::new(cuda::Cuda::open(index)?),
+        DeviceKind::Cuda => Box::new(gpu::Gpu::new(cuda::Cuda::open(index)?)),
         DeviceKind::Check => Box::new(check::Check::open(index)?),
     })
 }
@@ -69,11 +88,6 @@ pub enum DriverError {
 }
 
 impl DriverError {
-    /// A launch asks for more than the device has.
-    fn refusal(error: GenerateError) -> Self {
-        Self::Failed(error.to_string())
-    }
-
     /// Puts what was being done in front of the message.
     fn context(mut self, doing: String) -> Self {
         let (Self::Unavailable(text) | Self::Compile(text) | Self::OutOfMemory(text) | Self::Failed(text)) = &mut self;
@@ -114,12 +128,15 @@ pub trait Backend: Send + Sync {
     /// What it allows of work-groups.
     fn groups(&self) -> GroupLimits;
 
+    /// How many groups it can run side by side, at the least: a CPU's threads or a GPU's multiprocessors.
+    fn processors(&self) -> usize;
+
     /// How to compile for a launch of this many items.
     fn widening(&self, items: u64) -> Widening;
 
-    /// Where launches are queued. A device without a stream works in the host's memory, and is done with a launch when
-    /// that returns.
-    fn stream(&self) -> Option<&dyn Stream>;
+    /// Its own memory and streams. A device without them works in the host's memory, and is done with a launch when that
+    /// returns.
+    fn accelerator(&self) -> Option<&dyn Accelerator>;
 
     /// How it comes by its kernels.
     fn engine(&self) -> Engine<'_>;
@@ -164,71 +181,13 @@ pub trait Compiler {
 
 /// A loaded kernel.
 pub trait Executable: Send + Sync {
-    /// Runs or queues the whole of the header's range. It sets the header's `origin`.
+    /// Queues the whole of the header's range on a stream, or runs it if the device has none. It sets the header's
+    /// `origin`.
     ///
     /// # Safety
     ///
     /// The block is as [`abi`](crate::abi) says for this kernel, and its addresses stay valid on the device until the
-    /// launch is over. After an error, part of the range may still be running.
-    unsafe fn launch(&self, block: &mut Block) -> Result<()>;
-}
-
-/// A place in a [`Stream`] that can be waited for: the driver's event.
-#[derive(Clone, Copy)]
-pub struct Marker(usize);
-
-/// A GPU's memory, and the queue on which its launches and copies run in order. Sizes are in bytes, and never zero.
-pub trait Stream: Send + Sync {
-    /// The address of new device memory, whose contents are unspecified.
-    fn allocate(&self, size: usize) -> Result<u64>;
-
-    /// Frees device memory, once queued copies are done with it.
-    ///
-    /// # Safety
-    ///
-    /// [`allocate`](Self::allocate) gave the address, and no launch uses it any more.
-    unsafe fn free(&self, address: u64);
-
-    /// Zeroed host memory that kernels can write, and its address on the device. It is never freed.
-    fn allocate_mapped(&self, size: usize) -> Result<(NonNull<u8>, u64)>;
-
-    /// Queues the zeroing of device memory.
-    ///
-    /// # Safety
-    ///
-    /// All of it is allocated.
-    unsafe fn zero(&self, address: u64, size: usize) -> Result<()>;
-
-    /// Queues a copy within the device.
-    ///
-    /// # Safety
-    ///
-    /// Both parts are allocated, and they do not overlap.
-    unsafe fn copy(&self, from: u64, to: u64, size: usize) -> Result<()>;
-
-    /// Copies to the device, after all that is queued, and waits for that.
-    ///
-    /// # Safety
-    ///
-    /// That many bytes are allocated at `to`.
-    unsafe fn upload(&self, from: &[MaybeUninit<u8>], to: u64) -> Result<()>;
-
-    /// Copies to the host, after all that is queued, and waits for that.
-    ///
-    /// # Safety
-    ///
-    /// That many bytes are allocated at `from`.
-    unsafe fn download(&self, from: u64, to: &mut [MaybeUninit<u8>]) -> Result<()>;
-
-    /// A marker for this stream. It is never freed.
-    fn new_marker(&self) -> Result<Marker>;
-
-    /// Moves a marker to the end of what is queued.
-    fn mark(&self, marker: Marker) -> Result<()>;
-
-    /// Blocks until all before the marker is over.
-    fn wait_for(&self, marker: Marker) -> Result<()>;
-
-    /// Blocks until all that is queued is over.
-    fn wait(&self) -> Result<()>;
+    /// launch is over. A group's local memory is within the device's limit. After an error, part of the range may still
+    /// be running.
+    unsafe fn launch(&self, block: &mut Block, stream: Stream) -> Result<()>;
 }

@@ -1,6 +1,6 @@
 //! The code for groups and atomics, where random kernels would not tell.
 
-use falx_backends::{GenerateError, Stage, Target, Widening, generate};
+use falx_backends::{Stage, Target, Widening};
 use falx_compiler::ir::{AtomicOp, Binary, Compare, Exit, Kernel, Op, Ordering, Scalar, Scope, Space, Values};
 
 use crate::assembly::{AVX512, H100, amd, expect};
@@ -151,13 +151,6 @@ fn a_small_group_is_written_out_and_a_large_one_is_looped_over() {
         assert!(run(&loaded, [1, 1, 3 * u64::from(items)], &mut buffers).is_none());
         assert_eq!(buffers[1], Data::new(Scalar::I32, (0..3).map(|group| (group * count..(group + 1) * count).sum())));
     }
-}
-
-#[test]
-fn too_much_local_memory_is_an_error_with_the_figures() {
-    let target = amd().next().unwrap();
-    let error = generate(&tree_sum(64, 70_000, &target), &target).unwrap_err();
-    assert!(matches!(error, GenerateError::LocalMemoryTooLarge { fixed: 70_000, sized: 0, limit: 65_536 }), "{error}");
 }
 
 /// Each item waits for the next one of its group, which on the CPU has not started, and prints when its turn comes.

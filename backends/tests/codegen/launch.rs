@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 
 use falx_backends::abi::{Header, PanicRecord};
 use falx_backends::cpu::Loaded;
-use falx_backends::driver::{Block, Executable};
+use falx_backends::driver::{Block, Executable, Stream};
 use falx_backends::{CpuLevel, Generator, Target, Widening};
 use falx_compiler::MAX_PANIC_WORDS;
 use falx_compiler::ir::{Kernel, Scalar};
@@ -84,7 +84,7 @@ pub fn run_logging(
         maps.push((map, start..end));
     }
     // SAFETY: the block is what the ABI asks for, and the launch ends before this returns.
-    unsafe { code.launch(&mut block) }.unwrap();
+    unsafe { code.launch(&mut block, Stream::default()) }.unwrap();
     for (data, (map, contents)) in buffers.iter_mut().zip(maps) {
         assert!(map[..contents.start].iter().all(|&byte| byte == 0), "a store went before the buffer");
         data.bytes.copy_from_slice(&map[contents]);

@@ -13,6 +13,8 @@ use std::{
     },
 };
 
+use falx_backends::driver::{Direction, freeze, repeat};
+
 use super::{
     host::HostMemory,
     replica::{Health, Replica},
@@ -43,7 +45,7 @@ enum Pattern {
     /// Only as a buffer's first contents, so that fresh host memory has them already.
     Zeros,
     /// Every element has these bytes.
-    Repeat(Box<[MaybeUninit<u8>]>),
+    Repeat(Box<[u8]>),
 }
 
 impl RawBuffer {
@@ -146,7 +148,7 @@ impl RawBuffer {
     pub(super) fn fill(&mut self, element: &[MaybeUninit<u8>]) {
         let mut copies = self.copies();
         copies.keep_only(None);
-        (copies.pattern, copies.host_is_current) = (Some(Pattern::Repeat(element.into())), false);
+        (copies.pattern, copies.host_is_current) = (Some(Pattern::Repeat(freeze(&mut element.to_vec()).into())), false);
         self.health.replace(None);
     }
 
@@ -192,17 +194,15 @@ impl RawBuffer {
         let bytes = unsafe { NonNull::slice_from_raw_parts(start.cast::<MaybeUninit<u8>>(), size).as_mut() };
         match &copies.pattern {
             Some(Pattern::Zeros) => {}
-            Some(Pattern::Repeat(_)) if size == 0 => {}
-            Some(Pattern::Repeat(element)) => {
-                bytes[..element.len()].copy_from_slice(element);
-                doublings(element.len(), size).for_each(|(done, more)| bytes.copy_within(..more, done));
-            }
+            Some(Pattern::Repeat(element)) => repeat(element, bytes),
             None => {
                 let (replica, _) = copies.replicas.iter().find(|(_, current)| *current).expect("some copy is current");
                 replica.wait_for_writers();
                 if size != 0 {
                     // SAFETY: the replica has this size.
-                    unsafe { replica.timeline.stream.download(replica.address(), bytes) }?;
+                    unsafe {
+                        replica.timeline.copy(Direction::ToHost, replica.address(), bytes.as_mut_ptr() as u64, size)
+                    }?;
                 }
             }
         }
@@ -215,20 +215,17 @@ impl RawBuffer {
         match &copies.pattern {
             Some(_) if size == 0 => {}
             // SAFETY: the replica has this size.
-            Some(Pattern::Zeros) => unsafe { stream.zero(address, size) }?,
+            Some(Pattern::Zeros) => unsafe { stream.fill(replica.timeline.queue, address, size, &[0]) }?,
             Some(Pattern::Repeat(element)) => {
-                // SAFETY: the replica holds at least one element.
-                unsafe { stream.upload(element, address) }?;
-                for (done, more) in doublings(element.len(), size) {
-                    // SAFETY: both parts are inside the replica, and `more <= done` keeps them apart.
-                    unsafe { stream.copy(address, address + done as u64, more) }?;
-                }
+                // SAFETY: the replica has this size, and the element lasts until the wait.
+                let filled = unsafe { stream.fill(replica.timeline.queue, address, size, element) };
+                stream.wait(replica.timeline.queue).and(filled)?;
             }
             None => {
-                let bytes = NonNull::slice_from_raw_parts(self.update_host(copies)?.cast(), size);
+                let bytes = self.update_host(copies)?.as_ptr() as u64;
                 if size != 0 {
                     // SAFETY: both copies have this size, and a current copy does not change under the lock.
-                    unsafe { stream.upload(bytes.as_ref(), address) }?;
+                    unsafe { replica.timeline.copy(Direction::ToDevice, bytes, address, size) }?;
                 }
             }
         }
@@ -254,11 +251,4 @@ impl Drop for Copies {
     fn drop(&mut self) {
         self.replicas.drain(..).for_each(|(replica, _)| replica.timeline.release(replica));
     }
-}
-
-/// The steps that spread the first `first` bytes over `size`: with `done` bytes filled, copy `more` of them to `done`.
-fn doublings(first: usize, size: usize) -> impl Iterator<Item = (usize, usize)> {
-    std::iter::successors(Some(first), |done| done.checked_mul(2))
-        .take_while(move |&done| done < size)
-        .map(move |done| (done, done.min(size - done)))
 }

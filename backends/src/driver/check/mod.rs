@@ -5,6 +5,7 @@
 //! access to shared memory goes to a `shadow`, which asks `order` about the earlier ones that it conflicts with. A
 //! launch uses one thread and no chance, so it finds the same on every run.
 
+mod accelerator;
 mod code;
 mod finding;
 mod group;
@@ -13,7 +14,6 @@ mod launch;
 mod memory;
 mod order;
 mod shadow;
-mod stream;
 #[cfg(test)]
 mod tests;
 
@@ -22,8 +22,11 @@ use std::ptr;
 use falx_compiler::{ir, passes};
 pub use finding::{AccessKind, Finding, Step};
 
-use self::{code::Code, launch::Launch, stream::CheckStream};
-use super::{Backend, Block, DeviceKind, DriverError, Engine, Executable, GroupLimits, Result, Stream, block::freeze};
+use self::{accelerator::OwnMemory, code::Code, launch::Launch};
+use super::{
+    Accelerator, Backend, Block, DeviceKind, DriverError, Engine, Executable, GroupLimits, Result, Stream,
+    block::freeze,
+};
 use crate::{
     GenerateError, MAX_PRIVATE_SIZE, Widening,
     abi::{ARGUMENTS_AT, PanicRecord},
@@ -32,13 +35,13 @@ use crate::{
 
 pub struct Check {
     sub_group_size: u32,
-    stream: CheckStream,
+    memory: OwnMemory,
 }
 
 impl Check {
     pub fn open(sub_group_size: usize) -> Result<Self> {
         match sub_group_size {
-            16 | 32 | 64 => Ok(Self { sub_group_size: sub_group_size as u32, stream: CheckStream::default() }),
+            16 | 32 | 64 => Ok(Self { sub_group_size: sub_group_size as u32, memory: OwnMemory::default() }),
             size => Err(DriverError::Unavailable(format!("`check` has sub-groups of 16, 32 or 64 items, not {size}"))),
         }
     }
@@ -58,6 +61,10 @@ impl Backend for Check {
         super::cpu::group_limits(self.sub_group_size)
     }
 
+    fn processors(&self) -> usize {
+        1
+    }
+
     fn widening(&self, _: u64) -> Widening {
         Widening::Never
     }
@@ -66,8 +73,8 @@ impl Backend for Check {
         Engine::Interpreter(prepare)
     }
 
-    fn stream(&self) -> Option<&dyn Stream> {
-        Some(&self.stream)
+    fn accelerator(&self) -> Option<&dyn Accelerator> {
+        Some(&self.memory)
     }
 
     fn traces(&self) -> bool {
@@ -113,7 +120,7 @@ impl From<Finding> for Failure {
 }
 
 impl Executable for Code {
-    unsafe fn launch(&self, block: &mut Block) -> Result<()> {
+    unsafe fn launch(&self, block: &mut Block, _: Stream) -> Result<()> {
         let header = *block.header();
         // SAFETY: the caller's promise, and the launch is over before this returns.
         let outcome = unsafe { Launch::new(self, header, &freeze(block.bytes())[ARGUMENTS_AT..]) }.run();

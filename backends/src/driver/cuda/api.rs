@@ -1,125 +1,183 @@
-//! Checked calls into the CUDA driver.
-//!
-//! cudarc panics on a missing library or function, so [`initialize`] looks for them all before any is called.
+//! Finding the CUDA driver and its functions.
 
-use std::{error::Error, ffi::CStr, mem::ManuallyDrop, ptr};
+use std::{
+    error::Error,
+    ffi::{CStr, c_char, c_void},
+    ptr,
+    sync::OnceLock,
+};
 
-use cudarc::driver::sys::{self, CUcontext, CUresult};
 use libloading::Library;
 
-use crate::driver::{DriverError, Result};
+use crate::driver::{
+    DriverError, Result,
+    gpu::{Api, ApiNames, GraphApi, GraphApiNames, Status, table},
+};
 
 /// CUDA 12.0, as `cuDriverGetVersion` gives it.
 const OLDEST_VERSION: i32 = 12_000;
 
 const NEEDED: &str = "Falx needs NVIDIA's driver for CUDA 12.0 or later (release 525 or later)";
 
-/// Calls a driver function, and makes an error that names it if it fails. Only those in [`FUNCTIONS`] compile.
-macro_rules! call {
-    (in $context:expr, $($call:tt)*) => { $context.enter(|| call!($($call)*)) };
-    ($function:ident($($argument:expr),* $(,)?)) => {
-        $crate::driver::cuda::api::check(
-            $crate::driver::cuda::api::names::$function,
-            cudarc::driver::sys::$function($($argument),*),
-        )
-    };
-}
-pub(super) use call;
-
-macro_rules! functions {
-    ($($name:ident)*) => {
-        const FUNCTIONS: &[&str] = &[$(names::$name),*];
-
-        #[expect(non_upper_case_globals)]
-        pub mod names {
-            $(pub const $name: &str = stringify!($name);)*
-        }
-    };
-}
-functions! {
-    cuDriverGetVersion cuGetErrorName cuGetErrorString cuInit
-    cuDeviceGet cuDeviceGetAttribute cuDeviceGetCount cuDeviceGetName cuDevicePrimaryCtxRetain
-    cuCtxGetCurrent cuCtxPopCurrent_v2 cuCtxPushCurrent_v2 cuCtxSetCurrent
-    cuEventCreate cuEventRecord cuEventSynchronize cuStreamCreate cuStreamSynchronize
-    cuLinkAddData_v2 cuLinkComplete cuLinkCreate_v2 cuLinkDestroy cuModuleGetFunction cuModuleLoadData cuLaunchKernel
-    cuFuncGetAttribute cuFuncSetAttribute cuModuleUnload
-    cuMemAlloc_v2 cuMemFree_v2 cuMemGetInfo_v2 cuMemHostAlloc cuMemHostGetDevicePointer_v2
-    cuMemcpyDtoDAsync_v2 cuMemcpyDtoHAsync_v2 cuMemcpyHtoDAsync_v2 cuMemsetD8Async
-}
-
-/// Starts the driver and gives its CUDA version, or says what was found and what is needed.
-pub fn initialize() -> Result<i32, String> {
-    // SAFETY: these are the driver's names, in cudarc's order, and its initialisers ask nothing of their caller.
-    let library = unsafe { Library::new("libcuda.so").or_else(|_| Library::new("libcuda.so.1")) }
-        .map_err(|error| format!("there is no CUDA driver ({}). {NEEDED}", error.source().unwrap_or(&error)))?;
-    // cudarc is about to open it again, and a driver is not safe to unload.
-    let library = ManuallyDrop::new(library);
-    let require = |names: &[&str]| {
-        // SAFETY: the symbol is not used.
-        match names.iter().find(|name| unsafe { library.get::<*const ()>(**name) }.is_err()) {
-            Some(name) => Err(format!("the CUDA driver lacks `{name}`. {NEEDED}")),
-            None => Ok(()),
-        }
-    };
-    let cannot_start = |error| format!("the CUDA driver cannot start: {error}");
-
-    require(&[names::cuDriverGetVersion, names::cuGetErrorName, names::cuGetErrorString])?;
-    let mut version = 0;
-    // SAFETY: it writes one integer, and may come before `cuInit`.
-    unsafe { call!(cuDriverGetVersion(&mut version)) }.map_err(cannot_start)?;
-    if version < OLDEST_VERSION {
-        return Err(format!("the driver is for CUDA {}.{}. {NEEDED}", version / 1000, version % 1000 / 10));
+table! {
+    /// What even a driver that is too old has.
+    Basics named by BasicsNames {
+        version(version: *mut i32);
+        error_name(status: Status, text: *mut *const c_char);
+        error_meaning(status: Status, text: *mut *const c_char);
     }
-    require(FUNCTIONS)?;
-    // SAFETY: it may be called any number of times.
-    unsafe { call!(cuInit(0)) }.map_err(cannot_start)?;
-    Ok(version)
 }
 
-#[inline]
-pub fn check(function: &str, status: CUresult) -> Result<()> {
-    if status == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(describe(function, status)) }
+const BASICS: BasicsNames =
+    BasicsNames { version: "cuDriverGetVersion", error_name: "cuGetErrorName", error_meaning: "cuGetErrorString" };
+
+table! {
+    /// The calls that only CUDA has.
+    Own named by OwnNames {
+        initialize(flags: u32);
+        device_count(count: *mut i32);
+        device(device: *mut i32, index: i32);
+        device_name(name: *mut u8, size: i32, device: i32);
+        device_attribute(value: *mut u32, attribute: u32, device: i32);
+        device_memory(size: *mut usize, device: i32);
+        retain_primary_context(context: *mut usize, device: i32);
+        current_context(context: *mut usize);
+        set_context(context: usize);
+        push_context(context: usize);
+        pop_context(context: *mut usize);
+        create_linker(options: u32, names: *mut u32, values: *mut *mut c_void, linker: *mut usize);
+        add_to_linker(
+            linker: usize, kind: u32, data: *mut u8, size: usize, name: *const c_char,
+            options: u32, names: *mut u32, values: *mut *mut c_void,
+        );
+        complete_linker(linker: usize, machine_code: *mut *const u8, size: *mut usize);
+        destroy_linker(linker: usize);
+        function_attribute(value: *mut u32, attribute: u32, function: usize);
+        set_function_attribute(function: usize, attribute: u32, value: u32);
+    }
 }
 
-#[cold]
-fn describe(function: &str, status: CUresult) -> DriverError {
-    let [name, meaning] = [sys::cuGetErrorName, sys::cuGetErrorString].map(|get| {
+const OWN: OwnNames = OwnNames {
+    initialize: "cuInit",
+    device_count: "cuDeviceGetCount",
+    device: "cuDeviceGet",
+    device_name: "cuDeviceGetName",
+    device_attribute: "cuDeviceGetAttribute",
+    device_memory: "cuDeviceTotalMem_v2",
+    retain_primary_context: "cuDevicePrimaryCtxRetain",
+    current_context: "cuCtxGetCurrent",
+    set_context: "cuCtxSetCurrent",
+    push_context: "cuCtxPushCurrent_v2",
+    pop_context: "cuCtxPopCurrent_v2",
+    create_linker: "cuLinkCreate_v2",
+    add_to_linker: "cuLinkAddData_v2",
+    complete_linker: "cuLinkComplete",
+    destroy_linker: "cuLinkDestroy",
+    function_attribute: "cuFuncGetAttribute",
+    set_function_attribute: "cuFuncSetAttribute",
+};
+
+const SHARED: ApiNames = ApiNames {
+    memory_info: "cuMemGetInfo_v2",
+    allocate: "cuMemAlloc_v2",
+    free: "cuMemFree_v2",
+    allocate_pinned: "cuMemHostAlloc",
+    pinned_address: "cuMemHostGetDevicePointer_v2",
+    free_pinned: "cuMemFreeHost",
+    set_bytes: "cuMemsetD8Async",
+    set_words: "cuMemsetD32Async",
+    copy_to_device: "cuMemcpyHtoDAsync_v2",
+    copy_to_host: "cuMemcpyDtoHAsync_v2",
+    copy_within: "cuMemcpyDtoDAsync_v2",
+    create_stream: "cuStreamCreate",
+    synchronize_stream: "cuStreamSynchronize",
+    stream_wait_event: "cuStreamWaitEvent",
+    create_event: "cuEventCreate",
+    record_event: "cuEventRecord",
+    query_event: "cuEventQuery",
+    synchronize_event: "cuEventSynchronize",
+    elapsed_time: "cuEventElapsedTime",
+    load_module: "cuModuleLoadData",
+    unload_module: "cuModuleUnload",
+    get_function: "cuModuleGetFunction",
+    launch: "cuLaunchKernel",
+};
+
+const GRAPHS: GraphApiNames = GraphApiNames {
+    begin_capture: "cuStreamBeginCapture_v2",
+    end_capture: "cuStreamEndCapture",
+    destroy_template: "cuGraphDestroy",
+    instantiate: "cuGraphInstantiateWithFlags",
+    update: "cuGraphExecUpdate",
+    launch: "cuGraphLaunch",
+    destroy: "cuGraphExecDestroy",
+};
+
+/// The driver's library, which is not safe to unload, and its [`Basics`].
+static OPENED: OnceLock<Result<(&'static Library, Basics), String>> = OnceLock::new();
+
+/// A driver that has started.
+pub struct Driver {
+    /// As `cuDriverGetVersion` gives it.
+    pub version: i32,
+    pub own: Own,
+    pub shared: Api,
+    pub graphs: Option<GraphApi>,
+}
+
+impl Driver {
+    /// Starts the driver, or says what was found and what is needed.
+    pub fn start() -> Result<Self> {
+        let unavailable = DriverError::Unavailable;
+        let cannot_start =
+            |refusal| unavailable(format!("the CUDA driver cannot start: {}", DriverError::from(refusal)));
+        let (library, basics) = OPENED.get_or_init(open).as_ref().map_err(|reason| unavailable(reason.clone()))?;
+        let mut version = 0;
+        // SAFETY: it writes one integer, and may come before `cuInit`.
+        unsafe { basics.version(&mut version) }.map_err(cannot_start)?;
+        if version < OLDEST_VERSION {
+            let (major, minor) = (version / 1000, version % 1000 / 10);
+            return Err(unavailable(format!("the driver is for CUDA {major}.{minor}. {NEEDED}")));
+        }
+        // SAFETY: the names are those of `cuda.h` for these signatures. `cuInit` may be called any number of times.
+        unsafe {
+            let own = Own::load(library, &OWN, explain).map_err(|name| unavailable(lacks(name)))?;
+            let shared = Api::load(library, &SHARED, explain).map_err(|name| unavailable(lacks(name)))?;
+            own.initialize(0).map_err(cannot_start)?;
+            Ok(Self { version, own, shared, graphs: GraphApi::load(library, &GRAPHS, explain).ok() })
+        }
+    }
+
+    pub fn count(&self) -> Result<usize> {
+        let mut count = 0;
+        // SAFETY: it writes one integer.
+        unsafe { self.own.device_count(&mut count) }?;
+        Ok(count as usize)
+    }
+}
+
+fn open() -> Result<(&'static Library, Basics), String> {
+    // SAFETY: these are the driver's names, and its initialisers ask nothing of their caller. The versioned one comes
+    // first, since a toolkit has a stub under the other.
+    let library =
+        unsafe { Library::new("libcuda.so.1").or_else(|error| Library::new("libcuda.so").map_err(|_| error)) }
+            .map_err(|error| format!("there is no CUDA driver ({}). {NEEDED}", error.source().unwrap_or(&error)))?;
+    let library = &*Box::leak(Box::new(library));
+    // SAFETY: the names are those of `cuda.h` for these signatures.
+    Ok((library, unsafe { Basics::load(library, &BASICS, explain) }.map_err(lacks)?))
+}
+
+fn lacks(name: &str) -> String {
+    format!("the CUDA driver lacks `{name}`. {NEEDED}")
+}
+
+fn explain(status: Status) -> String {
+    let Some(Ok((_, basics))) = OPENED.get() else { unreachable!("a status comes from a driver that is open") };
+    let [name, meaning] = [Basics::error_name, Basics::error_meaning].map(|get| {
         let mut text = ptr::null();
         // SAFETY: each gives a static C string, or null for a code that it does not know.
-        unsafe { (get(status, &mut text) == CUresult::CUDA_SUCCESS && !text.is_null()).then(|| CStr::from_ptr(text)) }
+        unsafe { (get(basics, status, &mut text).is_ok() && !text.is_null()).then(|| CStr::from_ptr(text)) }
             .map_or("unknown".into(), CStr::to_string_lossy)
     });
-    let message = format!("{function} gave error {}, {name} ({meaning})", status as u32);
-    if status == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
-        DriverError::OutOfMemory(message)
-    } else {
-        DriverError::Failed(message)
-    }
-}
-
-/// A device's primary context, which other CUDA libraries in the process share. It is never released.
-#[derive(Clone, Copy)]
-pub struct Context(pub CUcontext);
-
-impl Context {
-    /// Makes calls with this context current. A thread that had another one current gets it back.
-    #[inline]
-    pub fn enter<T>(self, calls: impl FnOnce() -> Result<T>) -> Result<T> {
-        let mut current = ptr::null_mut();
-        // SAFETY: the context is live, and each push has its pop.
-        unsafe {
-            call!(cuCtxGetCurrent(&mut current))?;
-            let borrowed = !current.is_null() && current != self.0;
-            if borrowed {
-                call!(cuCtxPushCurrent_v2(self.0))?;
-            } else if current.is_null() {
-                call!(cuCtxSetCurrent(self.0))?;
-            }
-            let outcome = calls();
-            if borrowed {
-                _ = call!(cuCtxPopCurrent_v2(&mut current));
-            }
-            outcome
-        }
-    }
+    format!("{name} ({meaning})")
 }

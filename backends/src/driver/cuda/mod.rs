@@ -1,145 +1,171 @@
 //! NVIDIA GPUs, through the driver alone.
 
 mod api;
-mod kernel;
+mod assemble;
 mod occupancy;
-mod stream;
 
-use std::{ffi::CStr, fs, ptr, sync::Once, thread};
+use std::{
+    ffi::CStr,
+    fs,
+    sync::{Once, OnceLock},
+    thread,
+};
 
-use api::{Context, call};
-use cudarc::driver::sys::{CUdevice_attribute as Attribute, CUstream_flags};
+use api::Driver;
 use falx_compiler::ir;
-use stream::CudaStream;
 
-use super::{Backend, Compiler, DeviceKind, DriverError, Engine, Executable, GroupLimits, Result, Stream};
-use crate::{Generator, Target, Widening};
+use super::{
+    DeviceKind, DriverError, GroupLimits, Result,
+    gpu::{Api, Facts, GraphApi, Limits, Vendor},
+};
+use crate::{Code, Generator, Target, Widening};
+
+/// The same on every GPU that CUDA 12 supports.
+const GRID: Limits = Limits { group: [64, 1024, 1024], groups: [65_535, 65_535, i32::MAX as u32] };
+
+/// Values of `CUdevice_attribute`.
+mod attribute {
+    pub const THREADS_PER_BLOCK: u32 = 1;
+    pub const BLOCK_X: u32 = 2;
+    pub const BLOCK_Y: u32 = 3;
+    pub const BLOCK_Z: u32 = 4;
+    pub const WARP_SIZE: u32 = 10;
+    pub const MULTIPROCESSORS: u32 = 16;
+    pub const THREADS_PER_MULTIPROCESSOR: u32 = 39;
+    pub const CAPABILITY_MAJOR: u32 = 75;
+    pub const CAPABILITY_MINOR: u32 = 76;
+    pub const SHARED_MEMORY_OPT_IN: u32 = 97;
+}
+
+const FUNCTION_MAX_DYNAMIC_SHARED_SIZE: u32 = 8;
 
 pub struct Cuda {
-    name: String,
-    target: Target,
-    driver: String,
-    groups: GroupLimits,
-    /// How many threads the GPU runs at once.
-    resident_threads: u64,
-    /// How many each multiprocessor does.
-    threads_each: u32,
-    stream: CudaStream,
+    driver: Driver,
+    device: i32,
+    facts: Facts,
+    /// The primary context, which other CUDA libraries in the process share. It takes much of the GPU's memory, so it
+    /// is retained on first use. It is never released.
+    context: OnceLock<usize>,
     compiler_loaded: Once,
 }
 
 impl Cuda {
+    pub fn count() -> Result<usize> {
+        Driver::start()?.count()
+    }
+
     pub fn open(index: usize) -> Result<Self> {
-        let version = api::initialize().map_err(DriverError::Unavailable)?;
-        Self::attach(index, version)
+        Self::attach(Driver::start()?, index)
             .map_err(|error| DriverError::Unavailable(format!("CUDA device {index} cannot be used: {error}")))
     }
 
-    fn attach(index: usize, version: i32) -> Result<Self> {
-        let (mut count, mut device) = (0, 0);
-        let (mut name, mut context, mut stream) = ([0_u8; 256], ptr::null_mut(), ptr::null_mut());
+    fn attach(driver: Driver, index: usize) -> Result<Self> {
+        let count = driver.count()?;
+        if index >= count {
+            return Err(DriverError::Unavailable(format!("the driver has {count}, numbered from 0")));
+        }
+        let (mut device, mut name, mut memory_size) = (0, [0_u8; 256], 0);
         // SAFETY: the driver has started, and each call writes only the variables that it is given.
         unsafe {
-            call!(cuDeviceGetCount(&mut count))?;
-            if index >= count as usize {
-                return Err(DriverError::Unavailable(format!("the driver has {count}, numbered from 0")));
-            }
-            call!(cuDeviceGet(&mut device, index as i32))?;
-            call!(cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32 - 1, device))?;
-            call!(cuDevicePrimaryCtxRetain(&mut context, device))?;
-            call!(in Context(context), cuStreamCreate(&mut stream, CUstream_flags::CU_STREAM_NON_BLOCKING as u32))?;
+            driver.own.device(&mut device, index as i32)?;
+            driver.own.device_name(name.as_mut_ptr(), name.len() as i32 - 1, device)?;
+            driver.own.device_memory(&mut memory_size, device)?;
         }
         let ask = |attribute| {
             let mut value = 0;
             // SAFETY: it writes one integer.
-            unsafe { call!(cuDeviceGetAttribute(&mut value, attribute, device)) }.map(|()| value as u32)
-        };
-        let major = ask(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-        let minor = ask(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-        let processors = ask(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
-        let threads_each = ask(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
-        let groups = GroupLimits {
-            sub_group_size: ask(Attribute::CU_DEVICE_ATTRIBUTE_WARP_SIZE)?,
-            max_items: ask(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
-            max_size: [
-                ask(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
-                ask(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,
-                ask(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
-            ],
-            local_memory: ask(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+            unsafe { driver.own.device_attribute(&mut value, attribute, device) }.map(|()| value)
         };
         // Releases for one CUDA version differ in their compiler, and only the kernel module tells them apart.
         let release = fs::read_to_string("/proc/driver/nvidia/version").unwrap_or_default();
-        Ok(Self {
+        let compute_capability = (ask(attribute::CAPABILITY_MAJOR)?, ask(attribute::CAPABILITY_MINOR)?);
+        let facts = Facts {
+            kind: DeviceKind::Cuda,
             name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned(),
-            target: Target::Cuda { compute_capability: (major, minor) },
-            resident_threads: u64::from(processors * threads_each),
-            threads_each,
-            driver: format!("{version} {}", release.lines().next().unwrap_or_default()),
-            groups,
-            compiler_loaded: Once::new(),
-            stream: CudaStream { context: Context(context), handle: stream },
-        })
+            target: Target::Cuda { compute_capability },
+            compiling_driver: Some(format!("{} {}", driver.version, release.lines().next().unwrap_or_default())),
+            groups: GroupLimits {
+                sub_group_size: ask(attribute::WARP_SIZE)?,
+                max_items: ask(attribute::THREADS_PER_BLOCK)?,
+                max_size: [ask(attribute::BLOCK_Z)?, ask(attribute::BLOCK_Y)?, ask(attribute::BLOCK_X)?],
+                local_memory: ask(attribute::SHARED_MEMORY_OPT_IN)?,
+            },
+            grid: GRID,
+            memory_size: memory_size as u64,
+            processors: ask(attribute::MULTIPROCESSORS)?,
+            threads_each: ask(attribute::THREADS_PER_MULTIPROCESSOR)?,
+        };
+        Ok(Self { driver, device, facts, context: OnceLock::new(), compiler_loaded: Once::new() })
+    }
+
+    #[cold]
+    fn retain_context(&self) -> Result<usize> {
+        let mut context = 0;
+        // SAFETY: it writes one handle, which is the same for each call.
+        unsafe { self.driver.own.retain_primary_context(&mut context, self.device) }?;
+        Ok(*self.context.get_or_init(|| context))
     }
 }
 
-impl Backend for Cuda {
-    fn kind(&self) -> DeviceKind {
-        DeviceKind::Cuda
+impl Vendor for Cuda {
+    fn facts(&self) -> &Facts {
+        &self.facts
     }
 
-    fn name(&self) -> &str {
-        &self.name
+    fn api(&self) -> &Api {
+        &self.driver.shared
     }
 
-    fn groups(&self) -> GroupLimits {
-        self.groups
+    fn graph_api(&self) -> Option<&GraphApi> {
+        self.driver.graphs.as_ref()
     }
 
-    /// Until each thread that the GPU can hold has an item, several items in a thread only leave more of it idle. Code
-    /// without them also compiles in about half the time.
-    fn widening(&self, items: u64) -> Widening {
-        if items <= self.resident_threads { Widening::Never } else { Widening::WherePays }
+    #[inline]
+    fn enter<T>(&self, calls: impl FnOnce() -> Result<T>) -> Result<T> {
+        let context = self.context.get().map_or_else(|| self.retain_context(), |&context| Ok(context))?;
+        let (api, mut current) = (&self.driver.own, 0);
+        // SAFETY: the context is live, and each push has its pop.
+        unsafe {
+            api.current_context(&mut current)?;
+            let borrowed = current != 0 && current != context;
+            if borrowed {
+                api.push_context(context)?;
+            } else if current == 0 {
+                api.set_context(context)?;
+            }
+            let outcome = calls();
+            if borrowed {
+                _ = api.pop_context(&mut current);
+            }
+            outcome
+        }
     }
 
-    fn engine(&self) -> Engine<'_> {
-        Engine::Compiler(self)
-    }
-
-    fn stream(&self) -> Option<&dyn Stream> {
-        Some(&self.stream)
-    }
-}
-
-impl Compiler for Cuda {
-    fn target(&self) -> &Target {
-        &self.target
-    }
-
-    fn compiling_driver(&self) -> Option<&str> {
-        Some(&self.driver)
-    }
-
-    fn compile(&self, kernel: &ir::Kernel, widening: Widening) -> Result<Vec<u8>> {
-        let generate = || Generator { widening, ..Generator::new(&self.target) }.code(kernel);
+    fn compile(&self, kernel: &ir::Kernel, widening: Widening) -> Result<Code> {
         let mut code = thread::scope(|scope| {
             self.compiler_loaded.call_once(|| {
-                // The driver's compiler is a large library, which can load while LLVM does.
-                _ = thread::Builder::new().spawn_scoped(scope, || kernel::load_compiler(&self.stream));
+                // The driver's compiler is a large library, which can load while LLVM does. A failure will show again.
+                let load = || self.enter(|| assemble::load_compiler(&self.driver.own));
+                _ = thread::Builder::new().spawn_scoped(scope, load);
             });
-            generate()
+            Generator { widening, ..Generator::new(&self.facts.target) }.code(kernel)
         })?;
-        code.bytes = self.stream.context.enter(|| match kernel.group {
-            Some(group) => occupancy::assemble_densely(&code.bytes, group.items(), self.threads_each),
-            None => kernel::assemble(code.bytes),
+        code.bytes = self.enter(|| match kernel.group {
+            Some(group) => {
+                occupancy::assemble_densely(&self.driver, &code.bytes, group.items(), self.facts.threads_each)
+            }
+            None => assemble::assemble(&self.driver.own, code.bytes),
         })?;
-        Ok(super::image::pack(code))
+        Ok(code)
     }
 
-    unsafe fn load(&self, image: &[u8]) -> Result<Box<dyn Executable>> {
-        // SAFETY: by the caller's promise, the image is one that `compile` made.
-        Ok(Box::new(unsafe {
-            kernel::CudaKernel::load(self.stream, &super::image::unpack(image)?, self.groups.local_memory)
-        }?))
+    /// A launch gets more than 48 KiB of local memory only if its function has asked beforehand.
+    fn prepare(&self, function: usize, code: &Code) -> Result<()> {
+        if code.group.is_some() {
+            let size = self.facts.groups.local_memory;
+            // SAFETY: the function is loaded.
+            unsafe { self.driver.own.set_function_attribute(function, FUNCTION_MAX_DYNAMIC_SHARED_SIZE, size) }?;
+        }
+        Ok(())
     }
 }

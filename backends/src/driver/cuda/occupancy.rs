@@ -3,12 +3,11 @@
 //! A group that waits at a barrier leaves its multiprocessor to the other groups there, so their number sets the pace.
 //! NVIDIA's assembler does not weigh that.
 
-use std::{ffi::CString, ptr};
+use super::{api::Driver, assemble::assemble};
+use crate::driver::{Result, gpu::with_function};
 
-use cudarc::driver::sys::CUfunction_attribute as Attribute;
-
-use super::{api::call, kernel::assemble};
-use crate::{abi::ENTRY, driver::Result};
+const FUNCTION_STACK_SIZE: u32 = 3;
+const FUNCTION_REGISTERS: u32 = 4;
 
 /// The registers of a multiprocessor, and the step in which a thread gets them, on every GPU that CUDA 12 supports.
 const REGISTERS: u32 = 64 << 10;
@@ -17,15 +16,16 @@ const STEP: u32 = 8;
 const MAX_REGISTERS: u32 = 64;
 
 /// Assembles a kernel whose groups have this many items, for the current context.
-pub fn assemble_densely(ptx: &[u8], items: u32, resident_threads: u32) -> Result<Vec<u8>> {
-    let (plain, text) = (assemble(ptx.to_vec())?, String::from_utf8_lossy(ptx));
+pub fn assemble_densely(driver: &Driver, ptx: &[u8], items: u32, resident_threads: u32) -> Result<Vec<u8>> {
+    let (plain, text) = (assemble(&driver.own, ptx.to_vec())?, String::from_utf8_lossy(ptx));
     if !text.contains("bar.sync") {
         return Ok(plain);
     }
-    let [registers, spilled] = resources(&plain)?;
+    let [registers, spilled] = resources(driver, &plain)?;
     let Some(groups) = denser(registers, items, resident_threads) else { return Ok(plain) };
-    let dense = assemble(text.replacen(".reqntid", &format!(".minnctapersm {groups}\n.reqntid"), 1).into_bytes())?;
-    Ok(if resources(&dense)?[1] <= spilled { dense } else { plain })
+    let dense =
+        assemble(&driver.own, text.replacen(".reqntid", &format!(".minnctapersm {groups}\n.reqntid"), 1).into_bytes())?;
+    Ok(if resources(driver, &dense)?[1] <= spilled { dense } else { plain })
 }
 
 /// The groups that would fit with one step fewer of registers, if those are more.
@@ -39,21 +39,17 @@ fn denser(registers: u32, items: u32, resident_threads: u32) -> Option<u32> {
 }
 
 /// The registers of a thread, and its bytes of stack.
-fn resources(machine_code: &[u8]) -> Result<[u32; 2]> {
-    let entry = CString::new(ENTRY).expect("the name has no NUL");
-    let (mut module, mut function, mut registers, mut stack) = (ptr::null_mut(), ptr::null_mut(), 0, 0);
-    // SAFETY: the driver made the code, each call writes only the variable that it is given, and nothing has launched
-    // from the module.
+fn resources(driver: &Driver, machine_code: &[u8]) -> Result<[u32; 2]> {
+    let (mut registers, mut stack) = (0, 0);
+    // SAFETY: the driver made the code, and each call writes only the variable that it is given.
     unsafe {
-        call!(cuModuleLoadData(&mut module, machine_code.as_ptr().cast()))?;
-        let asked = call!(cuModuleGetFunction(&mut function, module, entry.as_ptr()))
-            .and_then(|()| call!(cuFuncGetAttribute(&mut registers, Attribute::CU_FUNC_ATTRIBUTE_NUM_REGS, function)))
-            .and_then(|()| {
-                call!(cuFuncGetAttribute(&mut stack, Attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, function))
-            });
-        _ = call!(cuModuleUnload(module));
-        asked.map(|()| [registers as u32, stack as u32])
-    }
+        with_function(&driver.shared, machine_code, |function| {
+            driver.own.function_attribute(&mut registers, FUNCTION_REGISTERS, function)?;
+            driver.own.function_attribute(&mut stack, FUNCTION_STACK_SIZE, function)?;
+            Ok(false)
+        })
+    }?;
+    Ok([registers, stack])
 }
 
 #[cfg(test)]

@@ -1,0 +1,82 @@
+//! From machine code to a launch.
+
+use std::{
+    ffi::{CString, c_void},
+    ptr,
+    sync::Arc,
+};
+
+use super::{
+    Api, Vendor,
+    grid::{self, Grid},
+};
+use crate::{
+    Code, GroupNeeds,
+    abi::{ENTRY, Header},
+    driver::{Block, DriverError, Executable, Result, Stream},
+};
+
+/// Loads machine code on the current GPU, and shows its function to `keep`. It stays loaded only if that says so.
+///
+/// # Safety
+///
+/// The code is whole and is for this GPU, since the driver is not told its length.
+pub unsafe fn with_function(api: &Api, machine_code: &[u8], keep: impl FnOnce(usize) -> Result<bool>) -> Result<usize> {
+    let entry = CString::new(ENTRY).expect("the name has no NUL");
+    let (mut module, mut function) = (0, 0);
+    // SAFETY: the caller's promise. The driver copies what it needs of the code, and nothing has launched from a module
+    // that is unloaded.
+    unsafe {
+        api.load_module(&mut module, machine_code.as_ptr())?;
+        let found = api.get_function(&mut function, module, entry.as_ptr()).map_err(DriverError::from);
+        let is_kept = found.and_then(|()| keep(function));
+        if !matches!(is_kept, Ok(true)) {
+            _ = api.unload_module(module);
+        }
+        is_kept.map(|_| function)
+    }
+}
+
+/// A kernel in a module that is never unloaded, since queued launches may need it until the process ends.
+pub struct Kernel<V> {
+    vendor: Arc<V>,
+    function: usize,
+    items_per_thread: u32,
+    group: Option<GroupNeeds>,
+}
+
+impl<V: Vendor> Kernel<V> {
+    /// # Safety
+    ///
+    /// The code came from this vendor's [`Vendor::compile`].
+    pub unsafe fn load(vendor: Arc<V>, code: &Code) -> Result<Self> {
+        let prepare = |function| vendor.prepare(function, code).map(|()| true);
+        // SAFETY: the caller's promise.
+        let function = vendor.enter(|| unsafe { with_function(vendor.api(), &code.bytes, prepare) })?;
+        Ok(Self { vendor, function, items_per_thread: code.items_per_thread, group: code.group })
+    }
+}
+
+impl<V: Vendor> Executable for Kernel<V> {
+    unsafe fn launch(&self, block: &mut Block, Stream(stream): Stream) -> Result<()> {
+        let Header { range, local_size, .. } = *block.header();
+        let shared = self.group.map_or(0, |group| (group.area_size + local_size) as u32);
+        let (api, limits) = (self.vendor.api(), &self.vendor.facts().grid);
+        let launch = |Grid { origin, groups: [deep, high, wide], group: [z, y, x] }| {
+            block.header().origin = origin;
+            let mut parameter = block.bytes().as_mut_ptr().cast::<c_void>();
+            // SAFETY: the block is the kernel's one parameter, which the driver copies before it returns.
+            unsafe {
+                api.launch(self.function, wide, high, deep, x, y, z, shared, stream, &mut parameter, ptr::null_mut())
+            }
+            .map_err(|refusal| {
+                let doing = format!("cannot launch {wide}×{high}×{deep} groups of {x}×{y}×{z} threads");
+                DriverError::from(refusal).context(doing)
+            })
+        };
+        self.vendor.enter(|| match self.group {
+            Some(group) => grid::cover_groups(group.groups(range), group.size, limits, launch),
+            None => grid::cover(range, self.items_per_thread, limits, launch),
+        })
+    }
+}
