@@ -19,10 +19,10 @@ fn methods(source: &str) -> Vec<&str> {
 #[test]
 fn the_macros_know_each_inherent_method_of_numbers() {
     let names = include_str!("../macros/src/names.rs");
-    for (list, source) in
-        ["FLOAT_METHODS", "INTEGER_METHODS"].into_iter().zip(sources!("library/float" "library/integer"))
-    {
-        let text = names.split_once(&format!("const {list}")).unwrap().1.split('"').nth(1).unwrap();
+    let [floats, integers, by_sign] = sources!("library/float" "library/integer" "library/signedness");
+    let (signed, unsigned) = by_sign.split_once("impl<T: Unsigned>").unwrap();
+    for (list, source) in [("FLOAT", floats), ("INTEGER", integers), ("SIGNED", signed), ("UNSIGNED", unsigned)] {
+        let text = names.split_once(&format!("const {list}_METHODS")).unwrap().1.split('"').nth(1).unwrap();
         let mut listed: Vec<_> = text.split_whitespace().filter(|it| *it != "\\").collect();
         let mut defined = methods(source);
         listed.sort_unstable();
@@ -36,7 +36,7 @@ fn the_language_page_names_each_method() {
     let page = include_str!("../docs/language.md");
     let sources = sources!(
         "library/compare" "library/float" "library/foreign/complex" "library/foreign/half" "library/integer"
-        "library/iter/range" "library/iter/sequences" "library/iter/stateful" "library/option" "library/slice" "library/sort"
+        "library/iter/range" "library/iter/sequences" "library/iter/stateful" "library/option" "library/signedness" "library/slice" "library/sort"
     );
     let missing: Vec<_> =
         sources.into_iter().flat_map(methods).filter(|it| !page.contains(&format!("`{it}`"))).collect();

@@ -6,7 +6,7 @@ use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::visit_mut::VisitMut;
-use syn::{Data, DataEnum, DeriveInput, Error, Field, Fields, Ident, Token, Type, parenthesized};
+use syn::{Data, DataEnum, DeriveInput, Error, Field, Fields, GenericParam, Ident, Token, Type, parenthesized};
 
 use crate::binder::Binder;
 use crate::names::{bare, near};
@@ -34,12 +34,22 @@ pub fn device_type(item: TokenStream) -> syn::Result<TokenStream> {
             allowed(Inspect(value).has_drop());
         }
     };
+    let written = where_clause.iter().flat_map(|clause| &clause.predicates);
+    let constant_by_reference = quote! {
+        impl #parameters __falx::Constant for &#name #arguments
+        where #(#written,)* for<'falx> #name #arguments: __falx::DeviceType
+        {
+            #[inline]
+            fn value(&self) -> __falx::ConstantValue { __falx::ConstantValue::reference(*self) }
+        }
+    };
     let no_hidden_methods = crate::hiding::check_unmarked(&input);
     Ok(quote! {
         #quiet
         const _: () = {
             use ::falx::__private as __falx;
             #impls
+            #constant_by_reference
             #no_hidden_code
             #no_hidden_methods
         };
@@ -208,6 +218,25 @@ pub fn discriminants(input: &DeriveInput, data: &DataEnum) -> Vec<TokenStream> {
     each.collect()
 }
 
+/// Where no bound forbids it, the sample has `u8` for each type parameter, so that those may be anything.
+fn derive_sampled(input: &DeriveInput) -> TokenStream {
+    let (name, own, generics) = (&input.ident, own_type(input), &input.generics);
+    let (parameters, _, where_clause) = generics.split_for_impl();
+    let arguments = generics.params.iter().map(|parameter| match parameter {
+        GenericParam::Type(parameter) if parameter.bounds.is_empty() && where_clause.is_none() => quote!(u8),
+        GenericParam::Type(syn::TypeParam { ident, .. }) | GenericParam::Const(syn::ConstParam { ident, .. }) => {
+            quote!(#ident)
+        }
+        GenericParam::Lifetime(parameter) => parameter.lifetime.to_token_stream(),
+    });
+    let (sample, written) = (quote!(#name<#(#arguments),*>), where_clause.iter().flat_map(|clause| &clause.predicates));
+    quote! {
+        impl #parameters __falx::Sampled for #own where #(#written,)* for<'falx> #sample: __falx::DeviceType {
+            type Sample = #sample;
+        }
+    }
+}
+
 fn derive_enum(input: &DeriveInput, data: &DataEnum) -> TokenStream {
     let variants = std::iter::zip(&data.variants, discriminants(input, data)).map(|(variant, discriminant)| {
         let (name, field_names) = (variant.ident.unraw().to_string(), names(&variant.fields));
@@ -227,8 +256,10 @@ fn derive_enum(input: &DeriveInput, data: &DataEnum) -> TokenStream {
         tests.push(quote!(Self::#name { .. } => #index));
         values.push(quote!(Self::#name { #(#members: __falx::DeviceType::decode(words)),* }));
     }
+    let sampled = derive_sampled(input);
     quote! {
         #nominal
+        #sampled
         unsafe #device_type {
             fn layout() -> __falx::Layout {
                 __falx::EnumLayout::<Self> {

@@ -15,6 +15,9 @@ use crate::names::{generated, mentions, primitive_of, twin_of};
 use crate::twin::{Twin, quiet};
 use crate::{derived_traits, hiding};
 
+/// Traits of `std` that people mark by mistake, and that are unlikely names for their own.
+const HOST_TRAITS: &str = "AsMut AsRef Debug Deref DerefMut Display Drop FromIterator FromStr";
+
 pub fn attribute(options: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
     // Falx's own library has more forms: `library` for ordinary Rust, `model` for twins of `core` that have no form on
     // the host, and `mirror` for a trait of such twins that users' impls fill in.
@@ -64,6 +67,7 @@ fn twin<'a>(
         copy_in: (!setting.is_library).then(|| quote!(Self)),
         needs_sized_self: false,
         default_of: None,
+        check: None,
     }
 }
 
@@ -118,6 +122,11 @@ pub fn mark_impl(mut block: ItemImpl, mut setting: Setting) -> TokenStream {
     if trait_name.is_some_and(|it| ["Default", "Eq", "Copy"].iter().any(|name| it.ident == name)) {
         return block.into_token_stream();
     }
+    if let Some(name) = trait_name.filter(|it| HOST_TRAITS.split(' ').any(|name| it.ident == name)) {
+        let message = format!("a device never calls `{}`; leave this `impl` unmarked, for the host", name.ident);
+        let error = Error::new_spanned(name, message).into_compile_error();
+        return quote!(#block #error);
+    }
     setting.self_primitive = primitive_of(&block.self_ty);
     setting.is_inherent = trait_path.is_none();
     if let (Some(index), Some(name)) = (&mirror, trait_name.filter(|it| it.ident == "Index" && !setting.is_model)) {
@@ -144,6 +153,7 @@ pub fn mark_impl(mut block: ItemImpl, mut setting: Setting) -> TokenStream {
         if let (Some(twin_trait), Some(owner)) = (twin_trait, &mut twin.copy_in) {
             *owner = quote!(<Self as #twin_trait>);
         }
+        twin.check = hiding::check_generic_method(&block, &method.sig).filter(|_| !setting.is_library);
         twins.push(twin.write(Some(&method.block)));
     }
 

@@ -12,24 +12,24 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::parse::{ParseStream, Parser};
+use syn::visit_mut::VisitMut;
 use syn::{
-    Attribute, DeriveInput, ImplItemFn, ItemFn, ItemImpl, ItemTrait, Path, PathArguments, Signature, Type, Visibility,
+    Attribute, DeriveInput, GenericParam, ImplItemFn, ItemFn, ItemImpl, ItemTrait, Path, Signature, Type, Visibility,
     parse_quote,
 };
 
 use crate::binder::with_static_lifetimes;
 use crate::device::conditions;
-use crate::mirror::{mirror_of, provided_methods};
-use crate::names::{bare, generated, inherent_trait, mentions, near, primitive_of, twin_of};
-use crate::twin::quiet;
+use crate::mirror::{is_unconditional, mirror_of, provided_methods};
+use crate::names::{bare, generated, inherent_trait, mentions, near, primitive_of, twin_of, without_arguments};
+use crate::twin::{arguments, quiet, turbofish};
 
-/// The companion's function that shows a slot the host's callee. Its bounds give that the twin's generic arguments.
+/// The companion's function that shows a slot the host's callee. Its bounds give that the twin's generic arguments,
+/// by way of `G`: the callee again, or a closure that calls it.
 pub fn confirm(function: &ItemFn) -> TokenStream {
     let ItemFn { attrs, sig, .. } = function;
     let arguments: Vec<_> = (0..sig.inputs.len()).map(|index| format_ident!("A{index}")).collect();
-    let is_plain = sig.safety.to_token_stream().is_empty()
-        && sig.abi.is_none()
-        && !attrs.iter().any(|it| it.path().is_ident("target_feature"));
+    let is_plain = sig.abi.is_none() && !attrs.iter().any(|it| it.path().is_ident("target_feature"));
     // Each of the two has its own type behind `impl Trait`.
     let is_opaque = mentions(sig.output.to_token_stream(), "impl");
     let (other, result) = if is_opaque { (Some(quote!(Other)), quote!(Other)) } else { (None, quote!(R)) };
@@ -37,14 +37,14 @@ pub fn confirm(function: &ItemFn) -> TokenStream {
     let bounds = is_plain.then(|| {
         quote! {
             where
-                F: ::core::ops::FnOnce(#(#arguments),*) -> #result,
+                G: ::core::ops::FnOnce(#(#arguments),*) -> #result,
                 T: ::core::ops::FnOnce(#(#arguments),*) -> ::falx::__private::Twin<R, D>,
         }
     });
     quote! {
         #[doc(hidden)] #[inline]
-        pub fn __falx_confirm<F, T, D, #parameters>(
-            _: &::falx::__private::Slot<::falx::__private::ConfirmedCall<F, Self, D>>, _: F, twin: T,
+        pub fn __falx_confirm<F, G, T, D, #parameters>(
+            _: &::falx::__private::Slot<::falx::__private::ConfirmedCall<F, Self, D>>, _: F, _: G, twin: T,
         ) -> T #bounds {
             twin
         }
@@ -54,10 +54,13 @@ pub fn confirm(function: &ItemFn) -> TokenStream {
 /// A method in the list that [`expand`] reads. Only its name and whether it is generic matter.
 pub fn entry(attributes: &[Attribute], signature: &Signature) -> TokenStream {
     let conditions = conditions(attributes);
-    let has_parameters = signature.generics.lifetimes().count() < signature.generics.params.len();
-    let is_generic = has_parameters || signature.inputs.to_token_stream().to_string().contains("impl ");
-    let (name, generics) = (&signature.ident, is_generic.then(|| quote!(<T>)));
+    let (name, generics) = (&signature.ident, is_generic(signature).then(|| quote!(<T>)));
     quote!(#(#conditions)* fn #name #generics() {})
+}
+
+fn is_generic(signature: &Signature) -> bool {
+    signature.generics.lifetimes().count() < signature.generics.params.len()
+        || mentions(signature.inputs.to_token_stream(), "impl")
 }
 
 /// The macro that stands beside a trait.
@@ -81,7 +84,11 @@ pub fn check(block: &ItemImpl, trait_path: &Path, own_methods: &[TokenStream]) -
     let head = ItemImpl { attrs: Vec::new(), items: Vec::new(), ..block.clone() };
     if let Some(mirrored) = trait_path.segments.last().filter(|it| mirror_of(it).is_some()) {
         let provided = provided_methods(&mirrored.ident).map(generated);
-        return quote!(::falx::__private::check_hiding! { #head #(#own_methods)* #(fn #provided() {})* });
+        let provided = provided.map(|name| {
+            let generics = (mirrored.ident != "Ord" && !is_unconditional(&name)).then(|| quote!(<T>));
+            quote!(fn #name #generics() {})
+        });
+        return quote!(::falx::__private::check_hiding! { #head #(#own_methods)* #(#provided)* });
     }
     let companion = without_arguments(trait_path);
     quote!(#companion! { #head })
@@ -90,21 +97,9 @@ pub fn check(block: &ItemImpl, trait_path: &Path, own_methods: &[TokenStream]) -
 /// Checks the methods that have twins on a `DeviceType` with no mark at all.
 pub fn check_unmarked(input: &DeriveInput) -> Option<TokenStream> {
     let name = &input.ident;
-    let methods = [
-        parse_quote!(
-            fn clone() {}
-        ),
-        parse_quote!(
-            fn default() {}
-        ),
-    ];
+    let methods =
+        ["clone", "default", "into", "try_from", "try_into"].map(generated).map(|name| parse_quote!(fn #name() {}));
     input.generics.params.is_empty().then(|| by_scope(near(name.span()), &parse_quote!(#name), &methods))
-}
-
-fn without_arguments(path: &Path) -> Path {
-    let mut path = path.clone();
-    path.segments.iter_mut().for_each(|segment| segment.arguments = PathArguments::None);
-    path
 }
 
 /// Takes an empty impl and then a list of methods.
@@ -117,12 +112,7 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
         Ok((block, methods))
     };
     let (block, mut methods) = parser.parse2(input)?;
-    let (Some((trait_path, _)), Type::Path(ty)) = (&block.trait_, bare(&block.self_ty)) else {
-        return Ok(TokenStream::new());
-    };
-    if block.generics.type_params().any(|it| ty.path.is_ident(&it.ident)) {
-        return Ok(TokenStream::new());
-    }
+    let (Some((trait_path, _)), Some(ty)) = (&block.trait_, named_type(&block)) else { return Ok(TokenStream::new()) };
     // The library has the twins of these, and the shadow prefers them.
     methods.retain(|it| {
         primitive_of(&block.self_ty).and_then(|primitive| inherent_trait(primitive, &it.sig.ident)).is_none()
@@ -135,6 +125,12 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
     };
     let quiet = quiet();
     Ok(quote!(#quiet const _: () = { #checks };))
+}
+
+/// The type of an impl, if it is one that can have inherent methods.
+fn named_type(block: &ItemImpl) -> Option<&syn::TypePath> {
+    let Type::Path(ty) = bare(&block.self_ty) else { return None };
+    (!block.generics.type_params().any(|it| ty.path.is_ident(&it.ident))).then_some(ty)
 }
 
 /// In a module with no other trait in scope, a name is either inherent or a fallback constant.
@@ -165,31 +161,84 @@ fn by_scope(span: Span, ty: &syn::TypePath, methods: &[ImplItemFn]) -> TokenStre
 }
 
 /// A generic impl cannot be named from another module. Its methods are compared with the trait's where they can be
-/// named without arguments.
+/// named without arguments. [`check_generic_method`] does the others that it defines.
 fn by_type(span: Span, block: &ItemImpl, trait_path: &Path, methods: &[ImplItemFn]) -> TokenStream {
-    if trait_path.segments.last().is_some_and(|it| !it.arguments.is_none() || mirror_of(it).is_some()) {
-        return TokenStream::new();
-    }
+    let (ty, (parameters, arguments, where_clause)) = (&block.self_ty, block.generics.split_for_impl());
+    let (twin_trait, any_instance) = (twin_trait(trait_path), any_instance(block));
     let checks = methods.iter().filter(|method| method.sig.generics.params.is_empty()).map(|ImplItemFn { attrs, sig, .. }| {
         let (name, twin) = (&sig.ident, twin_of(&sig.ident));
         quote_spanned! {span=>
             #(#attrs)*
             {
                 struct #name {}
-                let is_hidden = __FalxPair(Self::#name, <Self as #trait_path>::#name).compare();
-                __falx_agree::<#name, _>((is_hidden, __FalxPair(Self::#twin, <Self as #trait_path>::#twin).compare()));
+                let found = Self::#name;
+                let is_hidden = __FalxPair(found, <Self as #trait_path>::#name).compare();
+                __falx_agree::<#name, _>((is_hidden, __FalxPair(Self::#twin, <Self as #twin_trait>::#twin).compare()));
+                __falx_alone::<#name, _>(__FalxPair(<#any_instance>::#name, found).compare());
             }
         }
     });
-    let (ty, (parameters, _, where_clause)) = (&block.self_ty, block.generics.split_for_impl());
+    let imports = imports(span, trait_path);
+    let unbounded = block.generics.params.iter().map(|parameter| match parameter {
+        GenericParam::Lifetime(parameter) => parameter.lifetime.to_token_stream(),
+        GenericParam::Type(syn::TypeParam { ident, .. }) => quote!(#ident: ?::core::marker::Sized),
+        GenericParam::Const(parameter) => parameter.to_token_stream(),
+    });
     quote_spanned! {span=>
-        trait __FalxCheck { fn check(); }
-        impl #parameters __FalxCheck for #ty #where_clause {
-            fn check() {
-                use #trait_path as _;
-                use ::falx::__private::hiding::{Pair as __FalxPair, Unlike as _, agree as __falx_agree};
-                #(#checks)*
+        trait __FalxCheck<#(#unbounded),*> { fn check(); }
+        impl #parameters __FalxCheck #arguments for #ty #where_clause {
+            fn check() { #imports #(#checks)* }
+        }
+    }
+}
+
+/// A statement for the copy of a generic method in a generic impl. Only there can its arguments be named.
+pub fn check_generic_method(block: &ItemImpl, signature: &Signature) -> Option<TokenStream> {
+    let (trait_path, _) = block.trait_.as_ref()?;
+    named_type(block).filter(|_| is_generic(signature) && !block.generics.params.is_empty())?;
+    let (name, generics, any_instance) = (&signature.ident, turbofish(&signature.generics), any_instance(block));
+    let span = near(name.span());
+    let (imports, arguments) = (imports(span, trait_path), arguments(signature));
+    Some(quote_spanned! {span=>
+        {
+            #imports
+            struct #name {}
+            let __falx_own = <Self as #trait_path>::#name #generics;
+            unsafe { __falx_own(#(#arguments),*) };
+            __falx_alone::<#name, _>(__FalxPair(<#any_instance>::#name, __falx_own).compare());
+        }
+    })
+}
+
+fn imports(span: Span, trait_path: &Path) -> TokenStream {
+    let (twin_trait, trait_path) = (without_arguments(&twin_trait(trait_path)), without_arguments(trait_path));
+    quote_spanned! {span=>
+        use #trait_path as _;
+        use #twin_trait as _;
+        use ::falx::__private::hiding::{Pair as __FalxPair, Unlike as _, agree as __falx_agree, alone as __falx_alone};
+    }
+}
+
+/// The trait that has the twins of this one's methods.
+fn twin_trait(trait_path: &Path) -> Path {
+    trait_path.segments.last().and_then(mirror_of).unwrap_or_else(|| trait_path.clone())
+}
+
+/// An impl's type with `_` for its parameters. A path through it finds an inherent method whatever that one's bounds.
+fn any_instance(block: &ItemImpl) -> Type {
+    struct Blank<'a>(&'a syn::Generics);
+    impl VisitMut for Blank<'_> {
+        fn visit_type_mut(&mut self, ty: &mut Type) {
+            let mut names = self.0.type_params().map(|it| &it.ident).chain(self.0.const_params().map(|it| &it.ident));
+            match bare(ty) {
+                Type::Path(path) if names.any(|name| path.path.is_ident(name)) => *ty = parse_quote!(_),
+                // An associated type needs its owner.
+                Type::Path(syn::TypePath { qself: Some(_), .. }) => {}
+                _ => syn::visit_mut::visit_type_mut(self, ty),
             }
         }
     }
+    let mut ty = (*block.self_ty).clone();
+    Blank(&block.generics).visit_type_mut(&mut ty);
+    ty
 }

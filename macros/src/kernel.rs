@@ -9,7 +9,7 @@ use syn::{Error, ExprClosure, FnArg, Ident, ItemFn, Pat, PatType, ReturnType, Sa
 
 use crate::binder::{Binder, nested, type_name};
 use crate::body::{Capturing, Parameter, Setting, Translator};
-use crate::mirror::Mirror;
+use crate::mirror::{Mirror, names_operator};
 use crate::names::{bare, generated, mentions, near};
 use crate::twin::{argument, check_signature, quiet, turbofish};
 
@@ -93,11 +93,13 @@ pub fn attribute(options: TokenStream, item: TokenStream) -> syn::Result<TokenSt
             let (names, types): (Vec<_>, Vec<_>) =
                 inputs.iter().enumerate().map(|(index, it)| (argument(index), &it.ty)).unzip();
             let listed = nested(&listed);
+            let with_operators = again_with_operators(&quote!(let _ = |#written| -> () #block;));
             quote! {
                 // Errors, borrow checks and lints are rustc's, on this copy. Its result is the twin's gate.
                 #[allow(dead_code, clippy::extra_unused_type_parameters)]
                 #safety fn __falx_as_written #written_generics(_: &()) -> impl ::core::marker::Sized #where_clause {
                     let _ = |#written| -> () #block;
+                    #with_operators
                     ::core::ptr::null::<u8>()
                 }
                 #quiet
@@ -116,6 +118,13 @@ pub fn attribute(options: TokenStream, item: TokenStream) -> syn::Result<TokenSt
         where #(#bounds),*
         { #body }
     })
+}
+
+/// Repeats the linted copy of a body with `host_operators` in scope, if it names a method of theirs. The copy itself
+/// cannot have them, or the user's own imports would look unused.
+fn again_with_operators(copy: &TokenStream) -> Option<TokenStream> {
+    let quiet = quiet();
+    names_operator(copy.clone()).then(|| quote!(#quiet { use ::falx::__private::host_operators::*; #copy }))
 }
 
 /// Removes a parameter's `#[local]`, and gives the element of its slice if it was there.
@@ -260,12 +269,15 @@ pub fn lambda(input: TokenStream) -> syn::Result<TokenStream> {
     let (arguments, patterns, twin_patterns) = (nested(&arguments), nested(&patterns), nested(&twin_patterns));
     let (first_name, shadow, quiet) = (argument(0), translated.shadow, quiet());
     let span = near(closure.span());
+    let check = quote_spanned!(span=> __falx_captures.check(|#first, #[allow(unused_mut)] #patterns| #body););
+    let with_operators = again_with_operators(&check);
     Ok(quote_spanned! {span=>
         {
             #[allow(unused_imports)]
             use ::falx::__private::{CaptureBuffer as _, CaptureValue as _};
             let __falx_captures = ::falx::__private::Captured::new(#arguments);
-            __falx_captures.check(|#first, #[allow(unused_mut)] #patterns| #body);
+            #check
+            #with_operators
             #quiet
             let call = __falx_captures.bind::<#item, ::falx::__private::floats::#floats, _>(|#first_name, #twin_patterns| { loop {} #shadow });
             #[allow(clippy::let_and_return)]

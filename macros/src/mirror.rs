@@ -3,6 +3,7 @@
 //! `T: Add` gives no route to the impl's code, so each such trait has a mirror in `falx::mirror` whose methods are
 //! twins. `#[device] impl Add` also implements the mirror, and a twin asks for it beside each bound that it knows.
 
+use proc_macro2::{TokenStream, TokenTree};
 use syn::punctuated::Punctuated;
 use syn::visit_mut::{self, VisitMut};
 use syn::{
@@ -12,9 +13,12 @@ use syn::{
 
 use crate::names::near;
 
-const MIRRORED: &str = "Add Sub Mul Div Rem BitAnd BitOr BitXor Shl Shr Neg Not AddAssign SubAssign MulAssign DivAssign \
-    RemAssign BitAndAssign BitOrAssign BitXorAssign ShlAssign ShrAssign PartialEq PartialOrd Ord Index IndexMut Clone \
-    Default From Into TryFrom TryInto Iterator DoubleEndedIterator ExactSizeIterator IntoIterator Sum Product";
+/// The mirrored traits that `host_operators` has. Each has one method, of its own name.
+const OUTSIDE_PRELUDE: &str = "Add Sub Mul Div Rem BitAnd BitOr BitXor Shl Shr Neg Not AddAssign SubAssign MulAssign \
+    DivAssign RemAssign BitAndAssign BitOrAssign BitXorAssign ShlAssign ShrAssign Index IndexMut Sum Product";
+
+const IN_PRELUDE: &str = "PartialEq PartialOrd Ord Clone Default From Into TryFrom TryInto Iterator DoubleEndedIterator \
+    ExactSizeIterator IntoIterator";
 
 /// The methods that an impl of a mirrored trait inherits, and that have twins.
 const PROVIDED: [(&str, &str); 6] = [
@@ -35,16 +39,44 @@ pub fn provided_methods(mirrored: &Ident) -> impl Iterator<Item = &'static str> 
     PROVIDED.iter().filter(move |(name, _)| mirrored == name).flat_map(|(_, methods)| methods.split(' '))
 }
 
+/// Whether every impl has this provided method, and it has no parameters of its own.
+pub fn is_unconditional(method: &Ident) -> bool {
+    "ne lt le gt ge by_ref count enumerate fuse last nth nth_back peekable skip step_by take len"
+        .split(' ')
+        .any(|name| method == name)
+}
+
 /// False where `owner::method` cannot be a mirrored trait's. Users have types called `Index` and `Sum` too.
 pub fn may_have_method(owner: &Ident, method: &Ident) -> bool {
     let is_namesake = owner.to_string().to_lowercase().starts_with(&method.to_string().replace('_', ""));
     is_namesake || provided_methods(owner).next().is_some()
 }
 
+/// Whether code has, after `.` or `::`, the method of a mirrored trait that is outside the prelude.
+pub fn names_operator(code: TokenStream) -> bool {
+    let mut follows_mark = false;
+    code.into_iter().any(|token| {
+        let is_member =
+            std::mem::replace(&mut follows_mark, matches!(&token, TokenTree::Punct(it) if ".:".contains(it.as_char())));
+        match token {
+            TokenTree::Group(group) => names_operator(group.stream()),
+            TokenTree::Ident(name) if is_member => {
+                let name = name.to_string().replace('_', "");
+                OUTSIDE_PRELUDE.split(' ').any(|it| it.to_lowercase() == name)
+            }
+            _ => false,
+        }
+    })
+}
+
 /// The mirror of the trait that a path ends in.
 pub fn mirror_of(segment: &PathSegment) -> Option<Path> {
     let name = segment.ident.to_string();
-    let name = if name == "Eq" { "PartialEq" } else { MIRRORED.split(' ').find(|it| *it == name)? };
+    let name = if name == "Eq" {
+        "PartialEq"
+    } else {
+        [OUTSIDE_PRELUDE, IN_PRELUDE].iter().flat_map(|list| list.split(' ')).find(|it| *it == name)?
+    };
     let span = near(segment.ident.span());
     let mirror = Ident::new(&format!("Device{name}"), span);
     let arguments = match &segment.arguments {

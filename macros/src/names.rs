@@ -2,8 +2,8 @@
 
 use falx_syntax::Primitive;
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
-use syn::Type;
 use syn::ext::IdentExt;
+use syn::{Path, PathArguments, Type};
 
 /// The inherent methods of floats that the library has. A user's trait may have methods of the same names.
 const FLOAT_METHODS: &str = "abs acos acosh asin asinh atan atan2 atanh cbrt ceil clamp copysign cos cosh div_euclid \
@@ -12,19 +12,24 @@ const FLOAT_METHODS: &str = "abs acos acosh asin asinh atan atan2 atanh cbrt cei
     next_down next_up powf powi recip rem_euclid round round_ties_even signum sin sin_cos sinh sqrt tan tanh \
     to_be_bytes to_bits to_degrees to_le_bytes to_ne_bytes to_radians total_cmp trunc";
 
-/// The same for integers.
-const INTEGER_METHODS: &str = "abs abs_diff borrowing_sub carrying_add cast_signed cast_unsigned checked_abs \
-    checked_add checked_add_signed checked_add_unsigned checked_div checked_div_euclid checked_ilog10 checked_ilog2 \
-    checked_mul checked_neg checked_next_multiple_of checked_next_power_of_two checked_pow checked_rem \
-    checked_rem_euclid checked_shl checked_shr checked_sub count_ones count_zeros div_ceil div_euclid from_be_bytes \
-    from_le_bytes from_ne_bytes ilog ilog10 ilog2 is_multiple_of is_negative is_positive is_power_of_two isqrt \
-    leading_ones leading_zeros midpoint next_multiple_of next_power_of_two overflowing_add overflowing_mul \
-    overflowing_neg overflowing_pow overflowing_shl overflowing_shr overflowing_sub pow rem_euclid reverse_bits \
-    rotate_left rotate_right saturating_abs saturating_add saturating_add_signed saturating_add_unsigned \
-    saturating_div saturating_mul saturating_neg saturating_pow saturating_sub signum swap_bytes to_be_bytes \
-    to_le_bytes to_ne_bytes trailing_ones trailing_zeros unbounded_shl unbounded_shr unsigned_abs wrapping_abs \
-    wrapping_add wrapping_add_signed wrapping_add_unsigned wrapping_div wrapping_mul wrapping_neg wrapping_pow \
+/// The same for all integers.
+const INTEGER_METHODS: &str = "abs_diff checked_add checked_div checked_div_euclid checked_ilog10 checked_ilog2 \
+    checked_mul checked_neg checked_pow checked_rem checked_rem_euclid checked_shl checked_shr checked_sub count_ones \
+    count_zeros div_euclid from_be_bytes from_le_bytes from_ne_bytes ilog ilog10 ilog2 isqrt leading_ones \
+    leading_zeros midpoint overflowing_add overflowing_mul overflowing_neg overflowing_pow overflowing_shl \
+    overflowing_shr overflowing_sub pow rem_euclid reverse_bits rotate_left rotate_right saturating_add saturating_div \
+    saturating_mul saturating_pow saturating_sub swap_bytes to_be_bytes to_le_bytes to_ne_bytes trailing_ones \
+    trailing_zeros unbounded_shl unbounded_shr wrapping_add wrapping_div wrapping_mul wrapping_neg wrapping_pow \
     wrapping_rem wrapping_shl wrapping_shr wrapping_sub";
+
+/// The same for signed integers alone.
+const SIGNED_METHODS: &str = "abs cast_unsigned checked_abs checked_add_unsigned is_negative is_positive \
+    saturating_abs saturating_add_unsigned saturating_neg signum unsigned_abs wrapping_abs wrapping_add_unsigned";
+
+/// The same for unsigned integers alone.
+const UNSIGNED_METHODS: &str = "borrowing_sub carrying_add cast_signed checked_add_signed checked_next_multiple_of \
+    checked_next_power_of_two div_ceil is_multiple_of is_power_of_two next_multiple_of next_power_of_two \
+    saturating_add_signed wrapping_add_signed";
 
 /// The free functions of `core` that the library has.
 const CORE_FUNCTIONS: &str = "align_of drop fence empty from_fn max min once repeat repeat_n repeat_with replace size_of \
@@ -36,7 +41,7 @@ fn lists(list: &str, name: &Ident) -> bool {
 }
 
 pub fn is_numeric_method(name: &Ident) -> bool {
-    lists(FLOAT_METHODS, name) || lists(INTEGER_METHODS, name)
+    [FLOAT_METHODS, INTEGER_METHODS, SIGNED_METHODS, UNSIGNED_METHODS].iter().any(|list| lists(list, name))
 }
 
 /// The library's trait that has this inherent method of a primitive.
@@ -44,7 +49,9 @@ pub fn inherent_trait(primitive: Primitive, name: &Ident) -> Option<Ident> {
     let (list, owner) = match primitive {
         Primitive::F32 | Primitive::F64 => (FLOAT_METHODS, "FloatMethods"),
         Primitive::Bool | Primitive::Char | Primitive::Text => return None,
-        _ => (INTEGER_METHODS, "IntegerMethods"),
+        _ if lists(INTEGER_METHODS, name) => return Some(generated("IntegerMethods")),
+        _ if primitive.is_signed() => (SIGNED_METHODS, "SignedMethods"),
+        _ => (UNSIGNED_METHODS, "UnsignedMethods"),
     };
     lists(list, name).then(|| generated(owner))
 }
@@ -107,6 +114,17 @@ pub fn case_of(name: &Ident) -> Case {
         name if name.contains(char::is_lowercase) && !name.contains('_') => Case::Camel,
         _ => Case::Upper,
     }
+}
+
+/// Whether a name before `::` is that of a type or a trait, rather than a module.
+pub fn names_type(name: &Ident) -> bool {
+    case_of(name) != Case::Lower || name == "f16" || name == "bf16"
+}
+
+pub fn without_arguments(path: &Path) -> Path {
+    let mut path = path.clone();
+    path.segments.iter_mut().for_each(|segment| segment.arguments = PathArguments::None);
+    path
 }
 
 /// A type without the parentheses or the invisible group of a `macro_rules!` around it.

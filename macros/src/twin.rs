@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use proc_macro2::TokenStream;
-use quote::{ToTokens, format_ident, quote};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
 use syn::{
     Block, Error, Expr, FnArg, GenericParam, Generics, Ident, ItemTrait, Pat, PathArguments, ReceiverKind, ReturnType,
@@ -12,7 +12,7 @@ use syn::{
 
 use crate::body::{Parameter, Setting, Translator};
 use crate::mirror::Mirror;
-use crate::names::{bare, copy_of, mentions};
+use crate::names::{bare, copy_of, mentions, near};
 
 /// Keeps generated code quiet under any lint settings. The user's own copy of it is linted as usual.
 pub fn quiet() -> TokenStream {
@@ -35,6 +35,8 @@ pub struct Twin<'a> {
     pub needs_sized_self: bool,
     /// The trait, if this is one of its default methods.
     pub default_of: Option<&'a ItemTrait>,
+    /// A statement that the twin starts with, which may use its [`arguments`].
+    pub check: Option<TokenStream>,
 }
 
 impl Twin<'_> {
@@ -50,7 +52,10 @@ impl Twin<'_> {
         let has_copy = self.copy_in.is_some() || self.setting.is_in_trait;
         let copy = has_copy.then(|| self.copy(body.filter(|_| shadow.is_some() && self.copy_in.is_some())));
         let code = match shadow {
-            Some(shadow) => quote!({ loop {} #shadow }),
+            Some(shadow) => {
+                let check = &self.check;
+                quote!({ loop {} #check #shadow })
+            }
             // A default would have to choose the type behind `impl Trait`.
             None if body.is_none() && mentions(self.signature.output.to_token_stream(), "impl") => quote!(;),
             None => quote!({
@@ -67,7 +72,14 @@ impl Twin<'_> {
             }
         }
         let result = result_type(self.signature);
-        signature.output = parse_quote!(-> ::falx::__private::Twin<#result, impl ::falx::__private::Describe>);
+        let receiver = signature.receiver().map(|receiver| match &receiver.kind {
+            ReceiverKind::Reference(and, lifetime, mutability) => quote!(#and #lifetime #mutability Self),
+            ReceiverKind::Typed(_, ty) => ty.to_token_stream(),
+            _ => quote!(Self),
+        });
+        // Errors about recursion point at this.
+        let describer = quote_spanned!(near(self.signature.ident.span())=> impl ::falx::__private::Describe);
+        signature.output = parse_quote!(-> ::falx::__private::Twin<#result, #describer, #receiver>);
         Mirror.visit_signature_mut(&mut signature);
         let (quiet, prefix) = (quiet(), &self.prefix);
         quote! {
@@ -134,17 +146,16 @@ impl Twin<'_> {
             && mac.path.is_ident("built_in")
         {
             let callee = &mac.tokens;
-            return Ok(quote!(::falx::__private::Twin(::falx::__private::never(), || #callee)));
+            return Ok(
+                quote!(::falx::__private::Twin(::falx::__private::never(), || #callee, ::core::marker::PhantomData)),
+            );
         }
         let inputs = &self.signature.inputs;
         let parameters: Vec<_> = inputs.iter().enumerate().map(|(index, input)| Parameter::of(input, index)).collect();
         let (items, owner) = self.default_of.map(|definition| self.copy_of_default(definition, body)).unzip();
         let gate = owner.as_ref().or(self.copy_in.as_ref()).map(|owner| {
             let (copy, generics) = (copy_of(&self.signature.ident), turbofish(&self.signature.generics));
-            let arguments = inputs.iter().enumerate().map(|(index, input)| match input {
-                FnArg::Receiver(receiver) => receiver.self_token.to_token_stream(),
-                FnArg::Typed(_) => argument(index).to_token_stream(),
-            });
+            let arguments = arguments(self.signature);
             quote!(#owner::#copy #generics(#(#arguments,)* &()))
         });
         let safety = &self.signature.safety;
@@ -184,6 +195,15 @@ fn with_typed_closure<'b>(signature: &Signature, body: &'b Block) -> Cow<'b, Blo
 /// The twin's name for a parameter.
 pub fn argument(index: usize) -> Ident {
     format_ident!("__falx_argument{index}")
+}
+
+/// All that a twin was called with.
+pub fn arguments(signature: &Signature) -> Vec<TokenStream> {
+    let each = signature.inputs.iter().enumerate().map(|(index, input)| match input {
+        FnArg::Receiver(receiver) => receiver.self_token.to_token_stream(),
+        FnArg::Typed(_) => argument(index).to_token_stream(),
+    });
+    each.collect()
 }
 
 /// Passes a function's generic parameters on to another.

@@ -12,7 +12,7 @@ use super::probe::{
 };
 use crate::mirror::*;
 
-fn call<R, D: Describe>(_: Twin<R, D>) -> Slot<Call<D>> {
+fn call<R, D: Describe, S: ?Sized>(_: Twin<R, D, S>) -> Slot<Call<D>> {
     slot()
 }
 
@@ -56,10 +56,10 @@ pub fn not<T: DeviceNot>(_: Slot<Typed<T>>) -> impl Probe {
     call(T::not__marked_device(never()))
 }
 
-/// Answers two probes: `into_iter`, then `next`.
+/// Answers two probes: `into_iter`, then `next_round`.
 pub fn iterate<T: DeviceIntoIterator>(_: Slot<Typed<T>>) -> impl Probe {
     loop {}
-    (call(T::into_iter__marked_device(never())), call(T::IntoIter::next__marked_device(never())))
+    (call(T::into_iter__marked_device(never())), call(T::IntoIter::next_round__marked_device(never())))
 }
 
 pub fn nominal<T: Nominal<Owner>, Owner>(_: Slot<Typed<T>>) -> impl Probe {

@@ -12,6 +12,7 @@ use super::probe::{
     Call, ConfirmedCall, Depth, Evaluated, FormatArguments, Formatted, GuessedCall, Length, OfPrimitive, Operands, Out,
     Slot, Twin, Typed, describer_of, never,
 };
+use super::variants::Named;
 use crate::mirror::{DeviceIndexMut, Operand};
 
 #[derive(Clone, Copy)]
@@ -55,7 +56,12 @@ probes! {
     fn right_place['a, L: ?Sized, R: ?Sized](&Slot<Operands<L, R>>, &'a R) -> &'a R;
     fn repeat[T, const N: usize](&Slot<Length<N>>, T, [(); N]) -> [T; N];
     // The shadow takes the field, so that the type expected of a call is not demanded of the twin before any coercion.
-    fn call[R, D](&Slot<Call<D>>, Twin<R, D>) -> (R,);
+    fn call[R, D, S: ?Sized](&Slot<Call<D>>, Twin<R, D, S>) -> (R,);
+    fn written['a, T: ?Sized](&Slot<T>, &'a T) -> &'a mut T;
+    fn first[T](T, ()) -> T;
+    fn place['a, T: ?Sized](&'a T) -> &'a mut T;
+    fn matched[T](T) -> Named<T>;
+    fn built[T](Slot<Typed<T>>) -> Named<T>;
     fn confirmed_call[F, C, R, D](&Slot<ConfirmedCall<F, C, D>>, Twin<R, D>) -> (R,);
     fn constant[T, F: Fn(&mut Out<T>)](&Slot<Evaluated<T, F>>, F) -> T;
     fn format[A: FormatArguments, F: Fn(A::Values) -> String](&Slot<Formatted<A, F>>, A, F) -> ();
@@ -70,10 +76,10 @@ pub trait TwinOf<F, Arguments, D> {}
 
 macro_rules! arities {
     ($(($($argument:ident)*))*) => {$(
-        impl<F, T, R, D, $($argument),*> TwinOf<F, ($($argument,)*), D> for T
+        impl<F, T, R, D, S, $($argument),*> TwinOf<F, ($($argument,)*), D> for T
         where
             F: Fn($($argument),*) -> R,
-            T: Fn($($argument),*) -> Twin<R, D>,
+            T: Fn($($argument),*) -> Twin<R, D, S>,
         {
         }
     )*};

@@ -46,6 +46,19 @@ impl<Method> Agree<Method> for (No, No) {}
 
 pub fn agree<Method, Both: Agree<Method>>(_: Both) {}
 
+#[diagnostic::on_unimplemented(
+    message = "an inherent method hides this trait's on the host, and a device cannot tell for which types",
+    label = "this generic type has a method of that name",
+    note = "the method's name ends this path: `{Method}`",
+    note = "rename one of the two"
+)]
+pub trait Alone<Method> {}
+
+#[diagnostic::do_not_recommend]
+impl<Method> Alone<Method> for Yes {}
+
+pub fn alone<Method, IsSame: Alone<Method>>(_: IsSame) {}
+
 pub struct Inspect<'a, T>(pub &'a T);
 
 impl<T: Deref> Inspect<'_, T> {

@@ -6,15 +6,17 @@ pub mod binding;
 pub mod checks;
 pub mod gate;
 pub mod hiding;
+pub mod lookup;
 pub mod probe;
+pub mod variants;
 
 pub mod exports {
     // A crate of device code may be `no_std`.
     pub use std::{format, vec};
 
     pub use falx_compiler::source::{
-        Definition, DeviceType, EnumLayout, Layout, LocalType, Nominal, Parameter, ParameterShape, Plain, Variant,
-        Words,
+        Constant, ConstantValue, Definition, DeviceType, EnumLayout, Layout, LocalType, Nominal, Parameter,
+        ParameterShape, Plain, Variant, Words,
     };
     pub use falx_macros::check_hiding;
     pub use falx_runtime::{Arguments, ByValue, LocalLength, Read, Reduce, Write};
@@ -22,12 +24,14 @@ pub mod exports {
     pub use super::binding::*;
     pub use super::gate::{Gate, MutableForm, Visible};
     pub use super::probe::*;
+    pub use super::variants::Sampled;
     pub use super::{checks, hiding};
     pub use crate::groups::reduction::Reduction;
     pub use crate::library::core_functions;
     pub use crate::library::float::FloatMethods;
     pub use crate::library::integer::IntegerMethods;
     pub use crate::library::option::{FromResidual, Try};
+    pub use crate::library::signedness::{SignedMethods, UnsignedMethods};
 
     /// Lets a struct expression start with any type.
     pub type Same<T> = T;
@@ -35,6 +39,7 @@ pub mod exports {
     /// A shadow sees the operators' mirrors whatever the user imports, so a function's copy must see the operators. Another
     /// trait's `add` is then ambiguous, where it would have silently become `+`.
     pub mod host_operators {
+        pub use std::iter::{Product as _, Sum as _};
         pub use std::ops::{
             Add as _, AddAssign as _, BitAnd as _, BitAndAssign as _, BitOr as _, BitOrAssign as _, BitXor as _,
             BitXorAssign as _, Div as _, DivAssign as _, Index as _, IndexMut as _, Mul as _, MulAssign as _, Neg as _,
@@ -54,7 +59,9 @@ pub mod exports {
     /// The traits whose methods a shadow calls. They have no names here, so that they hide none of the user's.
     pub mod in_scope {
         pub use crate::generated::gate::{AnyReceiver as _, Broken as _, NoMutableForm as _, Sound as _};
+        pub use crate::generated::lookup::OtherEnd as _;
         pub use crate::generated::probe::{HasDeviceCode as _, Printable as _, Unconfirmed as _};
+        pub use crate::generated::variants::Unsampled as _;
         pub use crate::library::in_scope::*;
         pub use crate::mirror::in_scope::*;
     }

@@ -8,8 +8,8 @@ use falx_compiler::source::{
     Source, Words,
 };
 
-/// What a twin returns: its function's result, and a describer of that very instantiation.
-pub struct Twin<R, D>(pub R, pub D);
+/// What a twin returns: its function's result, a describer of that very instantiation, and the type of any `self`.
+pub struct Twin<R, D, S: ?Sized = ()>(pub R, pub D, pub PhantomData<S>);
 
 /// A closure that captures nothing but slots.
 pub trait Describe: Fn() -> Callee {}
@@ -107,7 +107,8 @@ macro_rules! tuples {
 tuples!(A B C D E F G H I J K L);
 
 /// Hides a tuple's parts, so that rustc looks at each of them once.
-pub fn group<P: Probe>(_: P) -> impl Probe {
+#[rustfmt::skip] // rustc shows the next line when functions call each other.
+pub fn group<P: Probe>(_: P) -> impl Probe { // A device cannot recurse: use a loop.
     slot::<Group<P>>()
 }
 
@@ -123,12 +124,12 @@ pub fn describer<D: Describe>() -> Callee {
 }
 
 /// The describer of the twin that a closure, which is never run, would call.
-pub fn describer_of<R, D: Describe>(_: impl FnOnce() -> Twin<R, D>) -> Describer {
+pub fn describer_of<R, D: Describe, S>(_: impl FnOnce() -> Twin<R, D, S>) -> Describer {
     describer::<D>
 }
 
 #[inline(always)]
-fn conjure<F>() -> F {
+pub(super) fn conjure<F>() -> F {
     const { assert!(size_of::<F>() == 0, "a constant or a format string in device code uses a variable") };
     // SAFETY: the type has no size, and generated code passes only closures, whose captures are slots.
     unsafe { std::mem::zeroed() }
@@ -140,7 +141,7 @@ pub fn never<T>() -> T {
 }
 
 /// The twin of a function that has no body.
-pub fn missing<R>() -> Twin<R, Describer> {
+pub fn missing<R, S: ?Sized>() -> Twin<R, Describer, S> {
     never()
 }
 
@@ -160,7 +161,7 @@ pub struct Unmarked;
 
 /// Keeps a function with no twin to the one error below.
 pub trait Unconfirmed {
-    fn __falx_confirm<S, F, T>(_: S, _: F, twin: T) -> T {
+    fn __falx_confirm<S, F, G, T>(_: S, _: F, _: G, twin: T) -> T {
         twin
     }
 }

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 use falx_compiler::ir::AtomicOp;
 use falx_compiler::source::{Atomic, Callee, Intrinsic};
 
+use super::integer::Integer;
 use super::intrinsics::{float_max, float_min, negate, reinterpret, represent};
 use crate::atomic::{Scope, Scoped};
 use crate::{Number, device};
@@ -53,47 +54,47 @@ fn same_bits<T: Number>(a: T, b: T) -> bool {
 
 #[device(model)]
 impl<A: Atomic<Value: Number>> AtomicMethods<A> for A {
-    fn cell(&self) -> &A {
+    fn modelled_cell(&self) -> &A {
         self
     }
-    fn scope(&self) -> Scope {
+    fn modelled_scope(&self) -> Scope {
         Scope::Device
     }
 }
 
 #[device(model)]
 impl<A: Atomic<Value: Number>> AtomicMethods<A> for Scoped<'_, A> {
-    fn cell(self: &(&A, Scope)) -> &A {
+    fn modelled_cell(self: &(&A, Scope)) -> &A {
         self.0
     }
-    fn scope(self: &(&A, Scope)) -> Scope {
+    fn modelled_scope(self: &(&A, Scope)) -> Scope {
         self.1
     }
 }
 
 #[device(model)]
 pub trait AtomicMethods<A: Atomic<Value: Number>> {
-    fn cell(&self) -> &A;
-    fn scope(&self) -> Scope;
+    fn modelled_cell(&self) -> &A;
+    fn modelled_scope(&self) -> Scope;
 
     fn scoped(&self, scope: Scope) -> Scoped<'_, A> {
-        represent((self.cell(), scope))
+        represent((self.modelled_cell(), scope))
     }
 
     fn get_mut(&mut self) -> &mut A::Value {
-        represent(self.cell())
+        represent(self.modelled_cell())
     }
 
     fn load(&self, order: Ordering) -> A::Value {
         assert!(!matches!(order, Ordering::Release), "there is no such thing as a release load");
         assert!(!matches!(order, Ordering::AcqRel), "there is no such thing as an acquire-release load");
-        raw_load(self.cell(), order, self.scope())
+        raw_load(self.modelled_cell(), order, self.modelled_scope())
     }
 
     fn store(&self, value: A::Value, order: Ordering) {
         assert!(!matches!(order, Ordering::Acquire), "there is no such thing as an acquire store");
         assert!(!matches!(order, Ordering::AcqRel), "there is no such thing as an acquire-release store");
-        raw_store(self.cell(), order, self.scope(), value);
+        raw_store(self.modelled_cell(), order, self.modelled_scope(), value);
     }
 
     fn compare_exchange(
@@ -111,7 +112,7 @@ pub trait AtomicMethods<A: Atomic<Value: Number>> {
             (Ordering::Acquire, Ordering::Release) => Ordering::AcqRel,
             _ => success,
         };
-        let old = raw_compare_exchange(self.cell(), order, self.scope(), current, new);
+        let old = raw_compare_exchange(self.modelled_cell(), order, self.modelled_scope(), current, new);
         if same_bits(old, current) { Ok(old) } else { Err(old) }
     }
 
@@ -142,54 +143,63 @@ pub trait AtomicMethods<A: Atomic<Value: Number>> {
     }
 
     /// An operation that the IR lacks.
-    fn change(&self, order: Ordering, new: impl Fn(A::Value) -> A::Value) -> A::Value {
+    fn modelled_change(&self, order: Ordering, new: impl Fn(A::Value) -> A::Value) -> A::Value {
         self.fetch_update(order, Ordering::Relaxed, |old| Some(new(old))).unwrap_or_else(|old| old)
     }
 
     fn swap(&self, value: A::Value, order: Ordering) -> A::Value {
-        raw_swap(self.cell(), order, self.scope(), value)
+        raw_swap(self.modelled_cell(), order, self.modelled_scope(), value)
     }
     fn fetch_add(&self, value: A::Value, order: Ordering) -> A::Value {
-        raw_add(self.cell(), order, self.scope(), value)
+        raw_add(self.modelled_cell(), order, self.modelled_scope(), value)
     }
-    fn fetch_and(&self, value: A::Value, order: Ordering) -> A::Value {
-        raw_and(self.cell(), order, self.scope(), value)
+    fn fetch_and(&self, value: A::Value, order: Ordering) -> A::Value
+    where
+        A::Value: Integer,
+    {
+        raw_and(self.modelled_cell(), order, self.modelled_scope(), value)
     }
-    fn fetch_or(&self, value: A::Value, order: Ordering) -> A::Value {
-        raw_or(self.cell(), order, self.scope(), value)
+    fn fetch_or(&self, value: A::Value, order: Ordering) -> A::Value
+    where
+        A::Value: Integer,
+    {
+        raw_or(self.modelled_cell(), order, self.modelled_scope(), value)
     }
-    fn fetch_xor(&self, value: A::Value, order: Ordering) -> A::Value {
-        raw_xor(self.cell(), order, self.scope(), value)
+    fn fetch_xor(&self, value: A::Value, order: Ordering) -> A::Value
+    where
+        A::Value: Integer,
+    {
+        raw_xor(self.modelled_cell(), order, self.modelled_scope(), value)
     }
 
     fn fetch_nand(&self, value: A::Value, order: Ordering) -> A::Value
     where
-        A::Value: super::integer::Integer,
+        A::Value: Integer,
     {
-        self.change(order, |old| !(old & value))
+        self.modelled_change(order, |old| !(old & value))
     }
 
     fn fetch_sub(&self, value: A::Value, order: Ordering) -> A::Value {
         if is_float::<A::Value>() {
             self.fetch_add(negate(value), order)
         } else {
-            raw_sub(self.cell(), order, self.scope(), value)
+            raw_sub(self.modelled_cell(), order, self.modelled_scope(), value)
         }
     }
 
     fn fetch_min(&self, value: A::Value, order: Ordering) -> A::Value {
         if is_float::<A::Value>() {
-            self.change(order, |old| float_min(old, value))
+            self.modelled_change(order, |old| float_min(old, value))
         } else {
-            raw_min(self.cell(), order, self.scope(), value)
+            raw_min(self.modelled_cell(), order, self.modelled_scope(), value)
         }
     }
 
     fn fetch_max(&self, value: A::Value, order: Ordering) -> A::Value {
         if is_float::<A::Value>() {
-            self.change(order, |old| float_max(old, value))
+            self.modelled_change(order, |old| float_max(old, value))
         } else {
-            raw_max(self.cell(), order, self.scope(), value)
+            raw_max(self.modelled_cell(), order, self.modelled_scope(), value)
         }
     }
 }

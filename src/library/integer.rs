@@ -1,7 +1,4 @@
-//! The inherent methods of integers.
-//!
-//! rustc has checked the original call, so the twins of methods that only signed or only unsigned types have are simply
-//! offered for all.
+//! The inherent methods of all integers.
 
 use core::ops::{BitAnd, BitOr, BitXor, Not, Shl, Shr};
 
@@ -21,17 +18,22 @@ pub trait Integer:
     + Shl<u32, Output = Self>
     + Shr<u32, Output = Self>
 {
-    type Signed: Integer;
-    type Unsigned: Integer;
+    type Signed: Signed;
+    type Unsigned: Unsigned;
     type Bytes: Bytes;
     const BITS: u32;
     const TEN: Self;
 }
 
+pub trait Signed: Integer {}
+pub trait Unsigned: Integer {}
+
 macro_rules! integers {
     ($($signed:ident $unsigned:ident,)*) => {$(
         integers!($signed: $signed $unsigned);
         integers!($unsigned: $signed $unsigned);
+        impl Signed for $signed {}
+        impl Unsigned for $unsigned {}
     )*};
     ($ty:ident: $signed:ident $unsigned:ident) => {
         #[device(library)]
@@ -78,7 +80,7 @@ impl<T: Integer> IntegerMethods<T> for Inherent<&T> {}
 
 /// The value, unless it overflowed.
 #[device(model)]
-fn checked<T>((value, overflowed): (T, bool)) -> Option<T> {
+pub(super) fn checked<T>((value, overflowed): (T, bool)) -> Option<T> {
     if overflowed { None } else { Some(value) }
 }
 
@@ -87,9 +89,20 @@ fn count<T: Integer>(bits: T) -> u32 {
     convert(bits, 0u32)
 }
 
+/// `high - low`, which is not negative.
 #[device(model)]
-fn below_next_power_of_two<T: Integer>(value: T) -> T {
-    if value <= T::ONE { T::ZERO } else { T::MAX.wrapping_shr(value.wrapping_sub(T::ONE).leading_zeros()) }
+pub(super) fn distance<T: Integer>(low: T, high: T) -> T::Unsigned {
+    convert(high.wrapping_sub(low), <T::Unsigned>::ZERO)
+}
+
+#[device(model)]
+pub(super) fn sign<T: Integer>(value: T) -> T {
+    convert(value > T::ZERO, value).wrapping_sub(convert(value < T::ZERO, value))
+}
+
+#[device(model)]
+pub(super) fn magnitude<T: Integer>(value: T) -> T {
+    if value < T::ZERO { value.wrapping_neg() } else { value }
 }
 
 #[device(model)]
@@ -123,12 +136,6 @@ pub trait IntegerMethods<T: Integer>: Sized {
     }
     fn rotate_right(self: T, n: u32) -> T {
         self.rotate_left(n.wrapping_neg())
-    }
-    fn cast_signed(self: T) -> T::Signed {
-        convert(self, <T::Signed>::ZERO)
-    }
-    fn cast_unsigned(self: T) -> T::Unsigned {
-        convert(self, <T::Unsigned>::ZERO)
     }
 
     // Every device is little-endian.
@@ -168,9 +175,6 @@ pub trait IntegerMethods<T: Integer>: Sized {
     }
     fn wrapping_neg(self: T) -> T {
         raw::wrapping_sub(T::ZERO, self)
-    }
-    fn wrapping_abs(self: T) -> T {
-        if self < T::ZERO { self.wrapping_neg() } else { self }
     }
     fn wrapping_shl(self: T, n: u32) -> T {
         raw::wrapping_shl(self, convert(n, self))
@@ -230,9 +234,6 @@ pub trait IntegerMethods<T: Integer>: Sized {
     fn checked_pow(self: T, exponent: u32) -> Option<T> {
         checked(self.overflowing_pow(exponent))
     }
-    fn checked_abs(self: T) -> Option<T> {
-        if self < T::ZERO { self.checked_neg() } else { Some(self) }
-    }
     fn checked_shl(self: T, n: u32) -> Option<T> {
         checked(self.overflowing_shl(n))
     }
@@ -257,25 +258,12 @@ pub trait IntegerMethods<T: Integer>: Sized {
     fn checked_ilog10(self: T) -> Option<u32> {
         (self > T::ZERO).then(|| self.ilog10())
     }
-    fn checked_next_power_of_two(self: T) -> Option<T> {
-        below_next_power_of_two(self).checked_add(T::ONE)
-    }
-    fn checked_next_multiple_of(self: T, other: T) -> Option<T> {
-        let rest = self.checked_rem(other)?;
-        if rest == T::ZERO { Some(self) } else { self.checked_add(other.wrapping_sub(rest)) }
-    }
 
     fn saturating_add(self: T, other: T) -> T {
         raw::saturating_add(self, other)
     }
     fn saturating_sub(self: T, other: T) -> T {
         raw::saturating_sub(self, other)
-    }
-    fn saturating_neg(self: T) -> T {
-        raw::saturating_sub(T::ZERO, self)
-    }
-    fn saturating_abs(self: T) -> T {
-        if self < T::ZERO { self.saturating_neg() } else { self }
     }
     fn saturating_mul(self: T, other: T) -> T {
         self.checked_mul(other).unwrap_or(if (self < T::ZERO) == (other < T::ZERO) { T::MAX } else { T::MIN })
@@ -287,85 +275,21 @@ pub trait IntegerMethods<T: Integer>: Sized {
         self.checked_pow(exponent).unwrap_or(if self < T::ZERO && exponent & 1 == 1 { T::MIN } else { T::MAX })
     }
 
-    fn wrapping_add_signed(self: T, other: T::Signed) -> T {
-        self.wrapping_add(convert(other, self))
-    }
-    fn checked_add_signed(self: T, other: T::Signed) -> Option<T> {
-        let sum = self.wrapping_add_signed(other);
-        checked((sum, (sum < self) != other.is_negative()))
-    }
-    fn saturating_add_signed(self: T, other: T::Signed) -> T {
-        self.checked_add_signed(other).unwrap_or(if other.is_negative() { T::MIN } else { T::MAX })
-    }
-    fn wrapping_add_unsigned(self: T, other: T::Unsigned) -> T {
-        self.wrapping_add(convert(other, self))
-    }
-    fn checked_add_unsigned(self: T, other: T::Unsigned) -> Option<T> {
-        Some(self.wrapping_add_unsigned(other)).filter(|sum| *sum >= self)
-    }
-    fn saturating_add_unsigned(self: T, other: T::Unsigned) -> T {
-        self.checked_add_unsigned(other).unwrap_or(T::MAX)
-    }
-
-    fn carrying_add(self: T, other: T, carry: bool) -> (T, bool) {
-        let (sum, first) = self.overflowing_add(other);
-        let (sum, second) = sum.overflowing_add(convert(carry, self));
-        (sum, first | second)
-    }
-    fn borrowing_sub(self: T, other: T, borrow: bool) -> (T, bool) {
-        let (difference, first) = self.overflowing_sub(other);
-        let (difference, second) = difference.overflowing_sub(convert(borrow, self));
-        (difference, first | second)
-    }
-
     fn pow(self: T, exponent: u32) -> T {
         power(self, exponent, T::ONE, |a, b| a * b)
     }
-    fn abs(self: T) -> T {
-        if self < T::ZERO { raw::negate(self) } else { self }
-    }
-    fn unsigned_abs(self: T) -> T::Unsigned {
-        self.wrapping_abs().cast_unsigned()
-    }
     fn abs_diff(self: T, other: T) -> T::Unsigned {
-        self.max(other).wrapping_sub(self.min(other)).cast_unsigned()
-    }
-    fn signum(self: T) -> T {
-        convert(self > T::ZERO, self).wrapping_sub(convert(self < T::ZERO, self))
-    }
-    fn is_positive(self: T) -> bool {
-        self > T::ZERO
-    }
-    fn is_negative(self: T) -> bool {
-        self < T::ZERO
-    }
-    fn is_power_of_two(self: T) -> bool {
-        self.count_ones() == 1
-    }
-    fn is_multiple_of(self: T, other: T) -> bool {
-        (if other == T::ZERO { self } else { self % other }) == T::ZERO
-    }
-    fn div_ceil(self: T, other: T) -> T {
-        (self / other).wrapping_add(convert(self % other > T::ZERO, self))
+        distance(self.min(other), self.max(other))
     }
 
     fn div_euclid(self: T, other: T) -> T {
         let quotient = self / other;
-        if self % other < T::ZERO { quotient.wrapping_sub(other.signum()) } else { quotient }
+        if self % other < T::ZERO { quotient.wrapping_sub(sign(other)) } else { quotient }
     }
 
     fn rem_euclid(self: T, other: T) -> T {
         let rest = self % other;
-        if rest < T::ZERO { rest.wrapping_add(other.wrapping_abs()) } else { rest }
-    }
-
-    fn next_multiple_of(self: T, other: T) -> T {
-        let rest = self % other;
-        if rest == T::ZERO { self } else { self + other.wrapping_sub(rest) }
-    }
-
-    fn next_power_of_two(self: T) -> T {
-        below_next_power_of_two(self) + T::ONE
+        if rest < T::ZERO { rest.wrapping_add(magnitude(other)) } else { rest }
     }
 
     /// Rounds toward zero.

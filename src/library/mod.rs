@@ -15,6 +15,7 @@ pub mod integer;
 pub mod intrinsics;
 pub mod iter;
 pub mod option;
+pub mod signedness;
 mod slice;
 mod sort;
 pub mod support;
@@ -31,6 +32,7 @@ pub mod in_scope {
     pub use super::iter::sequences::ChunksExactMethods as _;
     pub use super::iter::stateful::PeekableMethods as _;
     pub use super::option::{OptionMethods as _, OptionOfReference as _, ResultMethods as _};
+    pub use super::signedness::{SignedMethods as _, UnsignedMethods as _};
     pub use super::slice::{ArrayMethods as _, SliceMethods as _};
     pub use super::sort::SortMethods as _;
 }

@@ -16,6 +16,8 @@ pub trait Indexes<T>: SliceIndex<[T]> + Sized {
     /// Panics as `core` does for an index that is not inside.
     fn fail(&self, length: usize) -> !;
 
+    fn first_position(&self, length: usize) -> usize;
+
     fn part_of(self, slice: &[T]) -> &Self::Output;
 }
 
@@ -26,6 +28,9 @@ impl<T> Indexes<T> for usize {
     }
     fn fail(&self, length: usize) -> ! {
         panic!("index out of bounds: the len is {length} but the index is {self}")
+    }
+    fn first_position(&self, _: usize) -> usize {
+        *self
     }
     fn part_of(self, slice: &[T]) -> &T {
         element(slice, self)
@@ -47,6 +52,11 @@ macro_rules! ranges {
                 let $range = self;
                 let (start, end, is_included) = $bounds;
                 fail_range(start, end, is_included, $length)
+            }
+
+            fn first_position(&self, $length: usize) -> usize {
+                let $range = self;
+                $bounds.0
             }
 
             fn part_of(self, slice: &[T]) -> &[T] {
@@ -326,6 +336,15 @@ pub trait SliceMethods<T> {
         );
         for (index, to) in self.iter_mut().enumerate() {
             *to = *element(source, index);
+        }
+    }
+
+    fn copy_within<R: Indexes<T, Output = [T]>>(self: &mut [T], source: R, destination: usize) {
+        let (start, count) = (source.first_position(self.len()), self[source].len());
+        assert!(destination <= self.len().wrapping_sub(count), "dest is out of bounds");
+        for step in 0..count {
+            let offset = if destination <= start { step } else { count.wrapping_sub(1).wrapping_sub(step) };
+            self[destination.wrapping_add(offset)] = *element(self, start.wrapping_add(offset));
         }
     }
 }

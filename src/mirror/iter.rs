@@ -21,11 +21,19 @@ use crate::library::option::{FromResidual, Try};
 pub trait DeviceIterator: HostIterator + Sized {
     fn next(&mut self) -> Option<Self::Item>;
 
-    fn nth(&mut self, n: usize) -> Option<Self::Item> {
-        for _ in 0..n {
-            self.next()?;
+    /// One round of a `for` loop, which may have no item. A loop over a filter so stays one loop, that items run in step.
+    fn next_round(&mut self) -> Option<Option<Self::Item>> {
+        Some(Some(self.next()?))
+    }
+
+    fn nth(&mut self, mut n: usize) -> Option<Self::Item> {
+        loop {
+            let item = self.next()?;
+            if n == 0 {
+                return Some(item);
+            }
+            n = n.wrapping_sub(1);
         }
-        self.next()
     }
 
     /// The next item of `step_by`. `skipped` items are due to be dropped first, and `gap` of them before the one after.
@@ -200,28 +208,32 @@ pub trait DeviceIterator: HostIterator + Sized {
     }
 
     fn find_map<B, F: FnMut(Self::Item) -> Option<B>>(&mut self, mut f: F) -> Option<B> {
-        loop {
-            if let Some(found) = f(self.next()?) {
+        for item in self {
+            if let Some(found) = f(item) {
                 return Some(found);
             }
         }
+        None
     }
 
     fn find<P: FnMut(&Self::Item) -> bool>(&mut self, mut predicate: P) -> Option<Self::Item> {
-        loop {
-            let item = self.next()?;
+        for item in self {
             if predicate(&item) {
                 return Some(item);
             }
         }
+        None
     }
 
     fn position<P: FnMut(Self::Item) -> bool>(&mut self, mut predicate: P) -> Option<usize> {
         let mut index = 0usize;
-        while !predicate(self.next()?) {
+        for item in self {
+            if predicate(item) {
+                return Some(index);
+            }
             index = index.wrapping_add(1);
         }
-        Some(index)
+        None
     }
 
     fn rposition<P: FnMut(Self::Item) -> bool>(&mut self, mut predicate: P) -> Option<usize>

@@ -105,8 +105,8 @@ nodes! {
         Array(Vec<Expr>),
         /// `[value; length]`.
         Repeat(Expr, Probe),
-        /// A struct or a variant, whose name is the last of its path.
-        Construct { definition: Probe, name: String, fields: Vec<(Member, Expr)>, rest: Option<Expr> },
+        /// A struct or a variant.
+        Construct { definition: Probe, name: Name, fields: Vec<(Member, Expr)>, rest: Option<Expr> },
         Range { start: Option<Expr>, end: Option<Expr>, inclusive: bool },
         Field(Expr, Member),
         Index { base: Expr, index: Expr, callee: Probe },
@@ -139,6 +139,14 @@ nodes! {
         Continue(Label),
         Panic(Message),
         Print(Message),
+    }
+
+    /// The last name in the path of a struct or a variant.
+    #[derive(Default)]
+    pub struct Name {
+        pub spelling: String,
+        /// The variant's index, where `use … as` may have renamed it. It is past the last if rustc cannot be asked.
+        pub variant: Option<Probe>,
     }
 
     pub enum Literal {
@@ -192,7 +200,7 @@ nodes! {
         Range { start: Option<Expr>, end: Option<Expr>, inclusive: bool },
         Deref(Box<Pattern>),
         /// A tuple, a struct or, if the value is an enum, the named variant. `last` holds the elements after a `..`.
-        Record { name: String, fields: Vec<(Member, Pattern)>, last: Vec<Pattern> },
+        Record { name: Name, fields: Vec<(Member, Pattern)>, last: Vec<Pattern> },
         Slice { first: Vec<Pattern>, rest: Option<Box<Pattern>>, last: Vec<Pattern> },
         Or(Vec<Pattern>),
     }

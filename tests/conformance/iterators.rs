@@ -175,3 +175,25 @@ fn a_users_iterator_has_every_adapter() {
         (total(&Row([n, 1, 2])), total(&[n, n]), total(Some(&n))),
     );
 }
+
+#[test]
+fn a_loop_over_a_filter_takes_each_item_once() {
+    each_agrees!(for (length, n): (usize, usize), in lengths_and_counts();
+        {
+            let (mut source, mut calls, mut sum) = (VALUES[..length].iter(), 0, 0);
+            for (index, x) in source.by_ref().filter(|x| **x > 1).inspect(|_| calls += 1).enumerate().take(n) {
+                if index == 1 {
+                    continue;
+                }
+                sum += index as i32 * x;
+            }
+            (sum, calls, items(source))
+        },
+        {
+            let mut kept = VALUES[..length].iter().filter_map(|&x| (x > 1).then_some(x * 2)).take(n);
+            (kept.position(|x| x == 8), kept.find(|x| *x < 10), items(kept))
+        },
+        items((0..length).filter(|x| x % 2 == 0).skip(1).map(|x| x + n).filter(|x| x % 3 > 0).skip(1).map(|x| x + 1)
+            .filter(|x| *x > 0).skip(n / 8).map(|x| x + 1).filter(|x| *x > 0).skip(n / 9)),
+    );
+}

@@ -165,3 +165,116 @@ fn an_unmarked_function_that_hides_a_marked_one_is_refused() {
     }
     assert_eq!((marked::step(3), hiding::step(3)), (6, 3));
 }
+
+#[test]
+fn a_renamed_variant_is_the_one_that_rustc_finds() {
+    use std::option::Option::{None as Nothing, Some as Just};
+
+    use Side::{Far as Near, Left as Right, Near as Far, Right as Left, Up as Down};
+
+    #[derive(Clone, Copy, DeviceType)]
+    enum Side<T> {
+        Left(T),
+        Right(T),
+        Near { by: u32 },
+        Far { by: u32 },
+        Up,
+        Down,
+    }
+
+    #[device]
+    fn rank<T>(side: &Side<T>) -> u32 {
+        match side {
+            Right(_) => 1,
+            Left(_) => 2,
+            Near { by } => 3 + by,
+            Far { by: 0 } | Down => 20,
+            Far { .. } | Side::Down => 21,
+        }
+    }
+
+    #[device]
+    fn side(n: u32) -> Side<u32> {
+        [Side::Left(n), Side::Right(n), Side::Near { by: n % 4 }, Side::Far { by: n }, Side::Up, Side::Down]
+            [n as usize % 6]
+    }
+
+    each_agrees!(for n: u32, in 0..12;
+        rank(&side(n)),
+        [rank(&Left(&n)), rank(&Right(|| n)), rank::<u8>(&Near { by: n }), rank::<u8>(&Down)],
+        matches!(Left(n), Side::Left(_)),
+        if let Just(Right(x)) = (n > 0).then_some(side(n)) { Just(x) } else { Nothing },
+        { let Left(x): Side<u32> = side(n) else { return crate::digest::digest(&0) }; x },
+        {
+            use Result::{Err as Good, Ok as Bad};
+            let outcome = if n > 5 { Good((n, 1)) } else { Bad((2, n)) };
+            let first = |(Good((x, _)) | Bad((_, x))): Result<(u32, u32), (u32, u32)>| x;
+            let mut sum = first(outcome);
+            for Good((_, x)) | Bad((x, _)) in [outcome; 2] {
+                sum += 100 * x;
+            }
+            sum
+        },
+    );
+}
+
+#[test]
+fn a_method_that_only_one_signedness_has_may_be_the_users_on_the_other() {
+    #[device]
+    trait Other {
+        fn signum(self) -> Self;
+        fn is_power_of_two(&self) -> bool;
+    }
+
+    macro_rules! others {
+        ($($ty:ty)*) => {$(
+            #[device]
+            impl Other for $ty {
+                fn signum(self) -> Self {
+                    self / 2
+                }
+                fn is_power_of_two(&self) -> bool {
+                    *self == 3
+                }
+            }
+        )*};
+    }
+    others!(u32 i32);
+
+    each_agrees!(for n: u32, in 0..9;
+        [n.signum(), u32::signum(n)], [(n as i32).signum(), i32::signum(n as i32)],
+        [n.is_power_of_two(), (n as i32).is_power_of_two()],
+    );
+}
+
+#[test]
+fn an_unmarked_function_that_hides_a_marked_one_is_refused_beside_unsafe_code() {
+    use outer::*;
+
+    #[device]
+    unsafe fn first<T: Copy>(values: &[T]) -> T {
+        // SAFETY: the caller gives at least one value.
+        unsafe { *values.get_unchecked(0) }
+    }
+
+    let mut values = Buffer::from([5]);
+    // SAFETY: there is one value.
+    queue().parallel_for(1, lambda!(|i| values[i] = shift(unsafe { first(values) }))).unwrap();
+    assert_eq!(values.to_vec().unwrap(), [12]);
+    {
+        fn shift(n: u32) -> u32 {
+            n
+        }
+        // SAFETY: as above.
+        let outcome = queue().parallel_for(1, lambda!(|i| values[i] = shift(unsafe { first(values) })));
+        assert!(outcome.unwrap_err().message().contains("shift` cannot run on a device"));
+    }
+}
+
+#[test]
+fn a_constant_may_be_a_reference() {
+    const ORIGIN: &Point<u32> = &Point { x: 3, y: 4 };
+    const STEP: &u32 = &5;
+
+    each_agrees!(for n: u32, in 0..3; ORIGIN.y + n * STEP, (*ORIGIN + *ORIGIN).x);
+}

@@ -52,6 +52,7 @@ fn methods_that_write() {
     }
     each_agrees!(for (a, b): (usize, usize), in positions();
         changed(|s| s.swap(a, b)),
+        changed(|s| s.copy_within(a.., b)), changed(|s| s.copy_within(1..=a, b)),
         changed(|s| s[..a.min(6)].reverse()),
         changed(|s| s.rotate_left(a)), changed(|s| s.rotate_right(a)),
         changed(|s| s[a.min(6)..].fill(7)),

@@ -76,4 +76,117 @@ fn hides_a_variable(n: i32) -> i32 {
     }
 }
 
+mod extension {
+    use falx::prelude::*;
+
+    trait Pairs {
+        fn contains(&self, value: &u32) -> bool;
+    }
+
+    impl Pairs for [u32; 2] {
+        fn contains(&self, value: &u32) -> bool {
+            (self[0]..self[1]).contains(value)
+        }
+    }
+
+    #[device]
+    fn before_the_slice(pair: [u32; 2]) -> bool {
+        pair.contains(&1)
+    }
+
+    #[derive(Clone, Copy, DeviceType)]
+    struct Cell(u32);
+
+    #[device]
+    impl Cell {
+        fn level(&self) -> u32 {
+            self.0
+        }
+    }
+
+    trait Level {
+        fn level(self) -> u32;
+    }
+
+    impl Level for Cell {
+        fn level(self) -> u32 {
+            0
+        }
+    }
+
+    #[device]
+    fn before_the_reference(cell: Cell) -> u32 {
+        cell.level()
+    }
+
+    trait Sign {
+        fn signum(self) -> Self;
+    }
+
+    impl Sign for u32 {
+        fn signum(self) -> u32 {
+            7
+        }
+    }
+
+    #[device]
+    fn where_only_signed_types_have_one(n: u32) -> u32 {
+        n.signum()
+    }
+}
+
+#[kernel]
+fn in_a_kernel(i: usize, values: &mut [i32]) {
+    values[i] = values[i].rem(5);
+}
+
+mod generic {
+    use falx::prelude::*;
+
+    #[derive(DeviceType)]
+    struct Boxed<T>(T);
+
+    #[device]
+    trait Measure {
+        fn size(&self) -> u32 {
+            1
+        }
+        fn size_with<U>(&self, other: U) -> u32;
+    }
+
+    #[device]
+    impl<T> Measure for Boxed<T> {
+        fn size_with<U>(&self, _: U) -> u32 {
+            2
+        }
+    }
+
+    impl Boxed<u32> {
+        fn size(&self) -> u32 {
+            4
+        }
+    }
+
+    impl<T: Copy> Boxed<T> {
+        fn size_with<U>(&self, _: U) -> u32 {
+            8
+        }
+    }
+}
+
+mod own_panic {
+    macro_rules! panic {
+        ($($anything:tt)*) => {
+            ()
+        };
+    }
+
+    #[falx::device]
+    fn goes_on(n: i32) {
+        if n < 0 {
+            panic!("negative");
+        }
+    }
+}
+
 fn main() {}

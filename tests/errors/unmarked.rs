@@ -67,4 +67,13 @@ impl Shape for Meters {
     }
 }
 
+struct Lone;
+
+#[device]
+impl std::fmt::Display for Lone {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "lone")
+    }
+}
+
 fn main() {}

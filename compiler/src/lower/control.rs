@@ -209,17 +209,23 @@ impl<'a> Lowering<'a> {
         let iterator = self.temporary(Key::of(into_iter), false, iterator)?;
         self.repeat(|this, target| {
             this.frame().labels.insert(label, target.clone());
-            let Value::Enum(_, tag, mut payloads) = this.call(next, vec![Value::Reference(iterator)])? else {
-                return this.mismatch("an `Option`");
-            };
-            let Some(Some(Value::Record(_, mut item))) = payloads.pop() else {
-                return this.leave(target, Value::unit());
-            };
-            let is_some = this.has_code(tag, 1);
-            this.leave_unless(is_some, target)?;
-            this.bind(pattern, Operand::Value(item.remove(0)))?;
-            this.value(body).map(drop)
+            let round = this.call(next, vec![Value::Reference(iterator)])?;
+            let round = this.some_or_leave(round, target)?;
+            this.block(|this, skipped| {
+                let item = this.some_or_leave(round, skipped)?;
+                this.bind(pattern, Operand::Value(item))?;
+                this.value(body)
+            })
+            .map(drop)
         })
+    }
+
+    fn some_or_leave(&mut self, option: Value<'a>, target: &Target) -> Flow<Value<'a>> {
+        let Value::Enum(_, tag, mut payloads) = option else { return self.mismatch("an `Option`") };
+        let Some(Some(Value::Record(_, mut fields))) = payloads.pop() else { return self.leave(target, Value::unit()) };
+        let is_some = self.has_code(tag, 1);
+        self.leave_unless(is_some, target)?;
+        Ok(fields.remove(0))
     }
 
     pub(super) fn break_to(&mut self, label: Label, value: Option<&'a Expr>) -> Flow<Value<'a>> {

@@ -1,6 +1,6 @@
 //! The walk over expressions.
 
-use falx_syntax::{Expr, ExprKind, Literal, Member, NumberType, Probe};
+use falx_syntax::{Expr, ExprKind, Literal, Member, Name, NumberType, Probe};
 
 use super::storage::Key;
 use super::value::{Array, Operand, Place, RecordKind, Value, position_of};
@@ -222,17 +222,20 @@ impl<'a> Lowering<'a> {
         bits.map_or_else(|| self.mismatch("a number"), Ok).map(|bits| self.scalar(primitive, bits))
     }
 
-    pub(super) fn variant_named(&self, variants: &[Variant], name: &str) -> Flow<usize> {
-        variants.iter().position(|variant| variant.name == name).map_or_else(
-            || self.refuse(format!("`{name}` is a variant under another name; write it as `Enum::Variant`")),
-            Ok,
-        )
+    pub(super) fn variant_named(&mut self, variants: &[Variant], name: &Name) -> Flow<usize> {
+        let index = match name.variant {
+            _ if variants.len() == 1 => Some(0),
+            Some(probe) => Some(self.count(probe)?).filter(|index| *index < variants.len()),
+            None => variants.iter().position(|variant| variant.name == name.spelling),
+        };
+        let spelling = &name.spelling;
+        index.map_or_else(|| self.refuse(format!("write `{spelling}` with its enum here, as `Enum::Variant`")), Ok)
     }
 
     fn construct(
         &mut self,
         probe: Probe,
-        name: &str,
+        name: &Name,
         fields: &'a [(Member, Expr)],
         rest: Option<&'a Expr>,
     ) -> Flow<Value<'a>> {

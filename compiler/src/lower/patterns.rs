@@ -1,6 +1,6 @@
 //! Tests and binds patterns.
 
-use falx_syntax::{Arm, CompareOp, Expr, ExprKind, Literal, Pattern};
+use falx_syntax::{Arm, CompareOp, Expr, ExprKind, Literal, Name, Pattern};
 use rustc_hash::FxHashSet;
 
 use super::control::Target;
@@ -203,7 +203,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// The record of the named variant if the place holds an enum, and else the place itself.
-    fn test_variant(&mut self, place: &Place, name: &str, failed: Option<&Target>) -> Flow<Place> {
+    fn test_variant(&mut self, place: &Place, name: &Name, failed: Option<&Target>) -> Flow<Place> {
         let Some(variants) = self.variants_in(place) else { return Ok(place.clone()) };
         let index = self.variant_named(variants, name)?;
         let payload = self.payload(place, index)?;
@@ -289,7 +289,7 @@ fn choices(pattern: &Pattern) -> usize {
 fn may_overlap(cases: &[Pattern]) -> bool {
     let mut seen = FxHashSet::default();
     !cases.iter().all(|case| match case {
-        Pattern::Record { name, .. } => choices(case) == 1 && seen.insert(name.clone()),
+        Pattern::Record { name, .. } => choices(case) == 1 && seen.insert(name.spelling.clone()),
         Pattern::Equal(expr) => match &*expr.kind {
             ExprKind::Literal(Literal::Number { digits, is_float: false, .. }) => {
                 seen.insert(if digits == "-0" { "0" } else { digits }.to_owned())

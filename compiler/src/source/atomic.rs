@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::atomic::{AtomicI32, AtomicI64, AtomicIsize, AtomicU32, AtomicU64, AtomicUsize, Ordering};
 
-use super::{Definition, DeviceType, Layout, Nominal, Parameter, ParameterShape, Plain, Variant};
+use super::{DeviceType, Layout, Parameter, ParameterShape, Plain};
 
 /// The type of a group's local memory, or of an element of it.
 #[diagnostic::on_unimplemented(
@@ -67,17 +67,6 @@ macro_rules! atomics {
 atomics! {
     AtomicU32 u32, AtomicI32 i32, AtomicU64 u64, AtomicI64 i64, AtomicUsize usize, AtomicIsize isize,
     AtomicF32 f32, AtomicF64 f64,
-}
-
-impl Nominal for Ordering {
-    const DEFINITION: &'static Definition = &{
-        const fn variant(name: &'static str) -> Variant {
-            Variant { name, names: &[], discriminant: 0 }
-        }
-        const VARIANTS: [Variant; 5] =
-            [variant("Relaxed"), variant("Release"), variant("Acquire"), variant("AcqRel"), variant("SeqCst")];
-        Definition::Enum(&VARIANTS)
-    };
 }
 
 macro_rules! floats {

@@ -26,6 +26,14 @@ pub enum ConstantValue {
     Text(String),
 }
 
+impl ConstantValue {
+    /// A reference to this value.
+    pub fn reference<T: DeviceType>(value: &T) -> Self {
+        let (layout, bytes) = bytes_of(std::slice::from_ref(value));
+        Self::Reference(layout, bytes)
+    }
+}
+
 #[diagnostic::do_not_recommend]
 impl<T: DeviceType> Constant for T {
     fn value(&self) -> ConstantValue {
@@ -36,10 +44,21 @@ impl<T: DeviceType> Constant for T {
 
 impl<T: DeviceType, const N: usize> Constant for &[T; N] {
     fn value(&self) -> ConstantValue {
-        let (layout, bytes) = bytes_of(std::slice::from_ref(*self));
-        ConstantValue::Reference(layout, bytes)
+        ConstantValue::reference(*self)
     }
 }
+
+/// A reference cannot be covered for all types at once, since another crate could make it a `DeviceType`.
+macro_rules! references {
+    ($($ty:ty)*) => {$(
+        impl Constant for &$ty {
+            fn value(&self) -> ConstantValue {
+                ConstantValue::reference(*self)
+            }
+        }
+    )*};
+}
+references!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64 bool char);
 
 impl<T: DeviceType> Constant for &[T] {
     fn value(&self) -> ConstantValue {

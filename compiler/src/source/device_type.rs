@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::mem::offset_of;
 use std::ops::Range;
 use std::rc::Rc;
+use std::sync::atomic::Ordering as MemoryOrdering;
 
 use falx_syntax::Primitive;
 use num_complex::Complex;
@@ -107,7 +108,12 @@ pub struct Words<'a> {
     pub(crate) texts: &'a [String],
 }
 
-impl Words<'_> {
+impl<'a> Words<'a> {
+    /// These words, with no strings.
+    pub fn of(words: &'a [u64]) -> Self {
+        Self { words, texts: &[] }
+    }
+
     /// Takes a word.
     pub fn word(&mut self) -> u64 {
         self.words.split_off_first().copied().unwrap_or(0)
@@ -217,7 +223,9 @@ macro_rules! enums {
             EnumLayout {
                 definition: Self::DEFINITION,
                 fields: |whole: &Self| match whole {
-                    $(Self::$variant $(($field))? => vec![$(Layout::field(whole, $field))?]),*
+                    $(Self::$variant $(($field))? => vec![$(Layout::field(whole, $field))?],)*
+                    #[allow(unreachable_patterns, reason = "one of the enums is not exhaustive")]
+                    _ => unreachable!("only listed variants are decoded"),
                 },
                 // SAFETY: the caller gives a valid tag, and a pattern that binds nothing reads nothing else.
                 is_variant: |value, index| unsafe { [$(matches!(*value, Self::$variant { .. })),*][index] },
@@ -230,5 +238,6 @@ macro_rules! enums {
 enums! {
     Option<T> { None = 0, Some(value: T) = 1 }
     Result<T, E> { Ok(value: T) = 0, Err(error: E) = 1 }
+    MemoryOrdering<> { Relaxed = 0, Release = 1, Acquire = 2, AcqRel = 3, SeqCst = 4 }
     Ordering<> { Less = -1, Equal = 0, Greater = 1 }
 }

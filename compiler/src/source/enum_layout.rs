@@ -26,7 +26,7 @@ impl<T: DeviceType> EnumLayout<T> {
     /// Finds the layout.
     pub fn discover(&self) -> Layout {
         let sample = |index, names| {
-            let value = T::decode(&mut Words { words: &[index], texts: &[] });
+            let value = T::decode(&mut Words::of(&[index]));
             (Layout::record::<T>(names, (self.fields)(&value)), frozen_bytes(&value))
         };
         let holds_variant = |bytes: &[u8], index| self.holds_variant(bytes, index);

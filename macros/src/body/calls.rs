@@ -9,17 +9,19 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::{Error, Expr, ExprPath, Ident, PathArguments, parse_quote};
 
 use super::expressions::{member, simple_name, start_of, ungrouped};
-use super::patterns::last_name;
 use super::scope::Access;
+use super::variants::Question;
 use super::{Both, Translator};
 use crate::mirror::{may_have_method, mirror_of};
-use crate::names::{Case, case_of, inherent_trait, is_core_function, is_numeric_method, near, primitive_of, twin_of};
-use crate::twin::{NO_HEAP, may_be_collection};
+use crate::names::{
+    Case, case_of, inherent_trait, is_core_function, is_numeric_method, names_type, near, primitive_of, twin_of,
+};
+use crate::twin::{NO_HEAP, argument, may_be_collection};
 
 const NO_RECURSION: &str = "a device cannot recurse; use a loop, with an array as its stack if it needs one";
 
 /// Methods of slices that write. A lambda must know from syntax alone which buffers it writes.
-const WRITING_METHODS: &str = "copy_from_slice fill fill_with reverse sort sort_by sort_by_key sort_unstable \
+const WRITING_METHODS: &str = "copy_from_slice copy_within fill fill_with reverse sort sort_by sort_by_key sort_unstable \
     sort_unstable_by sort_unstable_by_key swap swap_with_slice";
 
 impl Translator {
@@ -44,7 +46,7 @@ impl Translator {
             return self.expr(expr);
         }
         let (probe, slot) = self.probes.slot();
-        let twin = self.twin_path(path, &slot)?;
+        let twin = self.twin_path(path, &slot, None)?;
         let method = if is_guess(path) {
             quote!(guessed)
         } else if self.is_confirmed(path) {
@@ -61,14 +63,13 @@ impl Translator {
     }
 
     /// Whether the function's companion is asked to confirm that it is the host's callee. An unmarked function hides a
-    /// marked one from a glob import or an outer block, but not that one's companion. The check needs `Fn`, which an
-    /// unsafe function lacks.
+    /// marked one from a glob import or an outer block, but not that one's companion.
     fn is_confirmed(&self, function: &ExprPath) -> bool {
-        is_free(function) && !is_guess(function) && !self.setting.is_library && !self.has_unsafe
+        is_free(function) && !is_guess(function) && !self.setting.is_library
     }
 
-    /// The expression for the twin of the function that a path names.
-    fn twin_path(&mut self, function: &ExprPath, slot: &Ident) -> syn::Result<TokenStream> {
+    /// The expression for the twin of the function that a path names, which may be called with some `arity`.
+    fn twin_path(&mut self, function: &ExprPath, slot: &Ident, arity: Option<usize>) -> syn::Result<TokenStream> {
         let mut owner = function.path.clone();
         let syn::PathSegment { ident: name, arguments } =
             function.path.segments.last().expect("a path has a name").clone();
@@ -121,7 +122,22 @@ impl Translator {
         let fallback = if is_core_function(&name) { quote!(core_functions::#name) } else { quote!(Unmarked) };
         let mut twin = quote_spanned!(span=> __falx_callee::device_code #arguments);
         if self.is_confirmed(function) {
-            twin = quote_spanned!(span=> __falx_gate.pass(__falx_callee::__falx_confirm)(&#slot, #function, #twin));
+            let confirm = quote_spanned!(span=> __falx_gate.pass(__falx_callee::__falx_confirm));
+            twin = match arity.filter(|_| self.has_unsafe) {
+                None => {
+                    quote_spanned!(span=> { let __falx_host = #function; #confirm(&#slot, __falx_host, __falx_host, #twin) })
+                }
+                // The check needs `Fn`, which an unsafe function lacks.
+                Some(arity) => {
+                    let names: Vec<_> = (0..arity).map(argument).collect();
+                    quote_spanned! {span=> {
+                        let (__falx_host, __falx_twin) = (__falx_gate.pass(#function), __falx_gate.pass(#twin));
+                        let __falx_call = |#(#names),*| unsafe { __falx_host(#(#names),*) };
+                        #confirm(&#slot, __falx_host, __falx_call, |#(#names),*| unsafe { __falx_twin(#(#names),*) });
+                        __falx_twin
+                    } }
+                }
+            };
         }
         Ok(quote_spanned! {span=>
             { use ::falx::__private::#fallback as __falx_callee; { use #import as __falx_callee; #twin } }
@@ -154,7 +170,7 @@ impl Translator {
         }
         let (arguments, shadows) = self.list(&call.args, Self::passed)?;
         let (probe, slot) = self.probes.slot();
-        let twin = self.twin_path(path, &slot)?;
+        let twin = self.twin_path(path, &slot, Some(call.args.len()))?;
         let shadow = if is_guess(path) && !self.setting.is_model {
             quote!(__falx_gate.guessed(&#slot, #path, #twin)(#(#shadows),*))
         } else {
@@ -200,12 +216,21 @@ impl Translator {
             arguments.push(tree);
             shadows.push(shadow);
         }
+        let written = (!self.setting.is_library).then(|| self.probes.new_slot());
+        if let Some(written) = &written {
+            shadow = quote!(*__falx_gate.written(&#written, &(#shadow)));
+        }
         if is_numeric_method(method) {
             // On a number, this has the library's twins win over those of a trait, as inherent methods do.
             shadow = quote!(*__falx_gate.receiver(&(#shadow)).inherent_first());
         }
         let twin = twin_of(method);
-        let shadow = quote_spanned!(near(start_of(&call.receiver))=> __falx_gate.call(&#slot, (#shadow).#twin #turbofish(#(#shadows),*)).0);
+        let span = near(start_of(&call.receiver));
+        let mut called = quote_spanned!(span=> (#shadow).#twin #turbofish(#(#shadows),*));
+        if let Some(written) = &written {
+            called = self.check_lookup(method, written, &called);
+        }
+        let shadow = quote_spanned!(span=> __falx_gate.call(&#slot, #called).0);
         Ok(self.both(method.span(), ExprKind::MethodCall(probe, receiver, arguments), shadow))
     }
 
@@ -218,8 +243,12 @@ impl Translator {
         let path = ExprPath { attrs: Vec::new(), qself: record.qself.clone(), path: record.path.clone() };
         let members = record.fields.iter().map(|field| &field.member);
         let fields = members.clone().map(member).zip(values).collect();
-        let shadow = quote!(__falx_gate.typed(&#slot, #path { #(#members: #shadows,)* #rest_shadow }));
-        Ok(self.both(span, ExprKind::Construct { definition, name: last_name(&record.path), fields, rest }, shadow))
+        let mut shadow = quote!(__falx_gate.typed(&#slot, #path { #(#members: #shadows,)* #rest_shadow }));
+        let (name, question) = self.name_of(&record.path, record.qself.is_none() && rest.is_none());
+        if let Some(Question { asked, .. }) = question {
+            shadow = quote!(__falx_gate.first(#shadow, __falx_gate.built(#slot).#asked));
+        }
+        Ok(self.both(span, ExprKind::Construct { definition, name, fields, rest }, shadow))
     }
 }
 
@@ -258,9 +287,4 @@ fn allocates(function: &ExprPath, arguments: usize) -> bool {
 
 fn final_name(path: &ExprPath) -> &Ident {
     &path.path.segments.last().expect("a path has a name").ident
-}
-
-/// Whether a name before `::` is that of a type or a trait, rather than a module.
-fn names_type(name: &Ident) -> bool {
-    case_of(name) != Case::Lower || name == "f16" || name == "bf16"
 }

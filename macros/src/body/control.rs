@@ -4,10 +4,11 @@ use falx_syntax::{Arm, Body, Closure, ExprKind, Statement};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
-use syn::{Block, Error, Expr, Ident, Item, Lifetime, Pat, Stmt, UseTree, parse_quote_spanned};
+use syn::{Block, Error, Expr, Ident, Item, Lifetime, Pat, Stmt, UseTree, parse_quote, parse_quote_spanned};
 
 use super::patterns::borrows_mutably;
 use super::scope::{Access, Jump};
+use super::variants::{has_alternatives, inspected};
 use super::{Both, Translator};
 use crate::device::is_device_mark;
 use crate::names::near;
@@ -105,6 +106,12 @@ impl Translator {
         };
         let (otherwise, otherwise_shadow) = self.optional(init.diverge.as_ref().map(|(_, block)| &**block))?;
         let (pattern, shadow) = self.pattern(&local.pat, otherwise.is_some(), false)?;
+        let arms = self.take_arms();
+        let value_shadow = match &local.pat {
+            Pat::Type(syn::PatType { ty, .. }) if !arms.is_empty() => quote!({ let it: #ty = #value_shadow; it }),
+            _ => value_shadow,
+        };
+        let value_shadow = inspected(value_shadow, &arms);
         let code = match otherwise_shadow {
             Some(otherwise) => quote!(let #shadow = (#value_shadow) else #otherwise;),
             None => quote!(let #shadow = #value_shadow;),
@@ -126,6 +133,7 @@ impl Translator {
             Expr::Let(test) => {
                 let Both { tree, shadow } = self.access(&test.expr, Access::changing_if(borrows_mutably(&test.pat)))?;
                 let (pattern, pattern_shadow) = self.refutable(&test.pat)?;
+                let shadow = inspected(shadow, &self.take_arms());
                 Ok(self.both(
                     test.let_token.span,
                     ExprKind::Let(pattern, tree),
@@ -153,12 +161,13 @@ impl Translator {
     pub(super) fn match_arms(&mut self, expr: &syn::ExprMatch) -> syn::Result<Both> {
         let changes = expr.arms.iter().any(|arm| borrows_mutably(split_guard(&arm.pat).0));
         let Both { tree: scrutinee, shadow } = self.access(&expr.expr, Access::changing_if(changes))?;
-        let (mut arms, mut shadows) = (Vec::new(), Vec::new());
+        let (mut arms, mut shadows, mut asking) = (Vec::new(), Vec::new(), TokenStream::new());
         for arm in &expr.arms {
             self.refuse_conditional(&arm.attrs)?;
             self.scoped(|this| {
                 let (pattern, guard) = split_guard(&arm.pat);
                 let (pattern, pattern_shadow) = this.refutable(pattern)?;
+                asking.extend(this.take_arms());
                 let (guard, guard_shadow) =
                     guard.map(|it| this.condition(it)).transpose()?.map(|it| (it.tree, it.shadow)).unzip();
                 let (Both { tree: value, shadow }, guard_shadow) = (this.coerced(&arm.body)?, guard_shadow.into_iter());
@@ -167,6 +176,7 @@ impl Translator {
                 Ok(())
             })?;
         }
+        let shadow = inspected(shadow, &asking);
         Ok(self.both(expr.match_token.span, ExprKind::Match(scrutinee, arms), quote!(match (#shadow) { #(#shadows)* })))
     }
 
@@ -195,6 +205,12 @@ impl Translator {
     }
 
     pub(super) fn for_each(&mut self, expr: &syn::ExprForLoop) -> syn::Result<Both> {
+        if has_alternatives(&expr.pat) {
+            let mut plain = expr.clone();
+            let (binding, body) = (self.bind_later(&mut plain.pat), &expr.body);
+            plain.body = parse_quote!({ #binding #body });
+            return self.for_each(&plain);
+        }
         let Both { tree: source, shadow: source_shadow } = self.expr(&expr.expr)?;
         let span = super::expressions::start_of(&expr.expr);
         let (into_iter, slot) = self.probes.checked(span, "iterate");
@@ -205,6 +221,16 @@ impl Translator {
         let name = &expr.label;
         let shadow = quote!(#name for #pattern_shadow in __falx_gate.typed(&#slot, #source_shadow) #shadow);
         Ok(self.both(span, ExprKind::For { label, pattern, source, into_iter, next, body }, shadow))
+    }
+
+    /// Replaces a pattern by a variable, and gives the `let` that matches that. Only there can its value be inspected.
+    fn bind_later(&mut self, pattern: &mut Pat) -> TokenStream {
+        if let Pat::Type(typed) = pattern {
+            return self.bind_later(&mut typed.pat);
+        }
+        let name = self.temporary();
+        let written = std::mem::replace(pattern, parse_quote!(mut #name));
+        quote!(let (#written) = #name;)
     }
 
     pub(super) fn break_out(&mut self, expr: &syn::ExprBreak) -> syn::Result<Both> {
@@ -248,6 +274,13 @@ impl Translator {
         let span = closure.inputs_begin.span;
         if closure.asyncness.is_some() {
             return Err(Error::new(span, "a device cannot run `async` code"));
+        }
+        if closure.inputs.iter().any(has_alternatives) {
+            let (mut plain, body) = (closure.clone(), &closure.body);
+            let bindings: Vec<_> =
+                plain.inputs.iter_mut().filter(|it| has_alternatives(it)).map(|it| self.bind_later(it)).collect();
+            plain.body = parse_quote!({ #(#bindings)* #body });
+            return self.closure(&plain);
         }
         let ((parameters, body), captures) = self.capturing(capture.is_some(), |this| {
             let parameters =

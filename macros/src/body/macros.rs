@@ -43,6 +43,9 @@ impl Translator {
         if call.path.segments.len() == 1 && MODELLED.split(' ').any(|it| it == text) && !self.scope.binds(name) {
             self.probes.aside(quote_spanned!(near(span)=> { use ::falx::__private::std_macros::*; use #name as _; }));
         }
+        if call.path.is_ident("panic") && !self.setting.is_library {
+            self.require_divergence(name, arguments()?.len());
+        }
         match text.as_str() {
             _ if is_foreign => Err(Error::new_spanned(&call.path, KNOWN)),
             "panic" => self.panic(span, &arguments()?, "explicit panic", ""),
@@ -73,6 +76,15 @@ impl Translator {
             "vec" | "format" => Err(Error::new_spanned(&call.path, NO_HEAP)),
             _ => Err(Error::new_spanned(&call.path, KNOWN)),
         }
+    }
+
+    /// `core` and `std` each have their own `panic!`, so a user's cannot be told by its definition. One that ends the
+    /// item as they do is taken for theirs.
+    fn require_divergence(&mut self, name: &Ident, arguments: usize) {
+        let span = near(name.span());
+        let arguments =
+            [quote!(), quote_spanned!(span=> "text"), quote_spanned!(span=> "{}", 0)][arguments.min(2)].clone();
+        self.probes.aside(quote_spanned!(span=> let _ = || -> ! { #name!(#arguments) };));
     }
 
     fn stub(&mut self, span: Span, arguments: &[Expr], text: &str) -> syn::Result<Both> {
@@ -127,7 +139,7 @@ impl Translator {
         let (format, panic) = (syn::LitStr::new(&format, literal_span), Ident::new("panic", span));
         self.expr(&parse_quote_spanned! {near(span)=>
             match (&(#left), &(#right)) {
-                (#a, #b) => if *#a #operator *#b {} else { #panic!(#format, #(#own_arguments,)* #a = #a, #b = #b) }
+                (#a, #b) => if *#a #operator *#b {} else { ::core::#panic!(#format, #(#own_arguments,)* #a = #a, #b = #b) }
             }
         })
     }

@@ -3,10 +3,12 @@
 mod calls;
 mod control;
 mod expressions;
+mod lookup;
 mod macros;
 mod patterns;
 mod probes;
 mod scope;
+mod variants;
 
 use falx_syntax::{Body, Depth, Expr, ExprKind, Function, Position, Primitive};
 use proc_macro2::{Literal, Span, TokenStream};
@@ -83,6 +85,10 @@ pub struct Translator {
     depth: usize,
     temporaries: usize,
     has_unsafe: bool,
+    /// The names of the methods that are called.
+    decoys: Vec<Ident>,
+    /// See [`Self::take_arms`].
+    asking_arms: TokenStream,
 }
 
 impl Translator {
@@ -101,6 +107,8 @@ impl Translator {
             depth: 0,
             temporaries: 0,
             has_unsafe: mentions(tokens.clone(), "unsafe"),
+            decoys: Vec::new(),
+            asking_arms: TokenStream::new(),
         }
     }
 
@@ -151,6 +159,7 @@ impl Translator {
             };
             let (tree, shadow) = self.irrefutable(&pattern)?;
             patterns.push(tree);
+            let value = variants::inspected(value, &self.take_arms());
             bindings.push(quote!(let #shadow = #value;));
         }
 
@@ -169,6 +178,7 @@ impl Translator {
             bindings.push(quote!(let #name = __falx_gate.depth(&#slot, #argument);));
         }
         let (declarations, group) = (self.probes.declarations(), self.probes.close_group());
+        let decoys = self.decoys();
         let function = Function {
             name: self.name.unraw().to_string(),
             files: self.files,
@@ -185,6 +195,7 @@ impl Translator {
             self.setting.mutable_form.map_or_else(|| quote!(::core::option::Option::None), |form| quote!(#form.find()));
         let shadow = quote! {
             use ::falx::__private::{self as __falx, in_scope::*};
+            #decoys
             let __falx_gate = #gate;
             #declarations
             #(#bindings)*
@@ -192,7 +203,7 @@ impl Translator {
             let __falx_answers = __falx::group(#answers);
             __falx::Twin(__falx_value, move || {
                 __falx::describe(__falx_answers, #tree, ::core::cfg!(debug_assertions), #mutable_form)
-            })
+            }, ::core::marker::PhantomData)
         };
         Ok(Translated {
             shadow,

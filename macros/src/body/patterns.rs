@@ -2,10 +2,9 @@
 //!
 //! Spelling decides whether a name binds or is a constant, and the shadow is written so that rustc refuses a wrong guess.
 
-use falx_syntax::{ExprKind, Member, NumberType, Pattern, Variable};
+use falx_syntax::{ExprKind, Member, Name, NumberType, Pattern, Variable};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
-use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::visit_mut::VisitMut;
@@ -13,13 +12,17 @@ use syn::{Error, Ident, Pat, Token, parse_quote};
 
 use super::Translator;
 use super::expressions::member;
+use super::variants::Question;
 use crate::names::{Case, case_of};
 use crate::twin::check_types;
 
 /// The variables of one pattern, which its alternatives share.
 struct Bindings {
     is_refutable: bool,
+    /// How many `|` are around the part in hand.
+    alternatives: usize,
     variables: Vec<(Ident, Variable, bool)>,
+    questions: Vec<Question>,
 }
 
 impl Translator {
@@ -39,8 +42,10 @@ impl Translator {
         is_refutable: bool,
         is_deferred: bool,
     ) -> syn::Result<(Pattern, TokenStream)> {
-        let (mut shadow, mut bindings) = (pattern.clone(), Bindings { is_refutable, variables: Vec::new() });
+        let mut shadow = pattern.clone();
+        let mut bindings = Bindings { is_refutable, alternatives: 0, variables: Vec::new(), questions: Vec::new() };
         let tree = self.subpattern(&mut shadow, &mut bindings)?;
+        self.settle(&mut shadow, &bindings.questions);
         for (name, variable, is_mutable) in bindings.variables {
             self.scope.bind(&name, Some(variable), is_mutable, is_deferred);
         }
@@ -48,6 +53,36 @@ impl Translator {
     }
 
     fn subpattern(&mut self, pattern: &mut Pat, bindings: &mut Bindings) -> syn::Result<Pattern> {
+        let path = match &*pattern {
+            Pat::Path(syn::PatPath { path, .. })
+            | Pat::TupleStruct(syn::PatTupleStruct { path, .. })
+            | Pat::Struct(syn::PatStruct { path, .. }) => Some(path.clone()),
+            _ => None,
+        };
+        let mut tree = self.unnamed(pattern, bindings)?;
+        if let (Pattern::Record { name, .. }, Some(path)) = (&mut tree, path) {
+            let question;
+            // A variant that cannot fail to match is the only one.
+            (*name, question) = self.name_of(&path, bindings.is_refutable || bindings.alternatives > 0);
+            if let Some(question) = question {
+                let label = question.label.clone();
+                let inner = std::mem::replace(pattern, Pat::Verbatim(TokenStream::new()));
+                let subpat = Some((Default::default(), Box::new(inner)));
+                *pattern = Pat::Ident(syn::PatIdent {
+                    attrs: Vec::new(),
+                    by_ref: None,
+                    mutability: None,
+                    ident: label,
+                    subpat,
+                });
+                bindings.questions.push(question);
+            }
+        }
+        Ok(tree)
+    }
+
+    /// Translates a pattern, but for the name of its own struct or variant.
+    fn unnamed(&mut self, pattern: &mut Pat, bindings: &mut Bindings) -> syn::Result<Pattern> {
         Ok(match pattern {
             Pat::Wild(_) | Pat::Rest(_) => Pattern::Wild,
             Pat::Paren(inner) => self.subpattern(&mut inner.pat, bindings)?,
@@ -68,7 +103,7 @@ impl Translator {
                 if case_of(name) != Case::Camel {
                     return Ok(Pattern::Equal(self.bound(&syn::Expr::Path(path.clone()))?));
                 }
-                let tree = Pattern::Record { name: name.unraw().to_string(), fields: Vec::new(), last: Vec::new() };
+                let tree = Pattern::Record { name: Name::default(), fields: Vec::new(), last: Vec::new() };
                 // Braces suit a unit variant, and no constant.
                 *pattern = Pat::Verbatim(quote!(#path {}));
                 tree
@@ -79,11 +114,14 @@ impl Translator {
                 end: range.end.as_deref().map(|it| self.bound(it)).transpose()?,
                 inclusive: matches!(range.limits, syn::RangeLimits::Closed(_)),
             },
-            Pat::Or(or) => Pattern::Or(
-                or.cases.iter_mut().map(|case| self.subpattern(case, bindings)).collect::<syn::Result<_>>()?,
-            ),
-            Pat::Tuple(tuple) => self.numbered(String::new(), &mut tuple.elems, bindings)?,
-            Pat::TupleStruct(tuple) => self.numbered(last_name(&tuple.path), &mut tuple.elems, bindings)?,
+            Pat::Or(or) => {
+                bindings.alternatives += 1;
+                let cases = or.cases.iter_mut().map(|case| self.subpattern(case, bindings)).collect::<syn::Result<_>>();
+                bindings.alternatives -= 1;
+                Pattern::Or(cases?)
+            }
+            Pat::Tuple(tuple) => self.numbered(&mut tuple.elems, bindings)?,
+            Pat::TupleStruct(tuple) => self.numbered(&mut tuple.elems, bindings)?,
             Pat::Struct(record) => {
                 let mut fields = Vec::new();
                 for field in &mut record.fields {
@@ -91,7 +129,7 @@ impl Translator {
                     field.colon_token.get_or_insert_default();
                     fields.push((member(&field.member), self.subpattern(&mut field.pat, bindings)?));
                 }
-                Pattern::Record { name: last_name(&record.path), fields, last: Vec::new() }
+                Pattern::Record { name: Name::default(), fields, last: Vec::new() }
             }
             Pat::Slice(slice) => {
                 let (first, rest, last) = self.around_rest(&mut slice.elems, bindings)?;
@@ -125,14 +163,9 @@ impl Translator {
         if name == "self" { Ident::new("__falx_self", name.span()) } else { name.clone() }
     }
 
-    fn numbered(
-        &mut self,
-        name: String,
-        elements: &mut Punctuated<Pat, Token![,]>,
-        bindings: &mut Bindings,
-    ) -> syn::Result<Pattern> {
+    fn numbered(&mut self, elements: &mut Punctuated<Pat, Token![,]>, bindings: &mut Bindings) -> syn::Result<Pattern> {
         let (first, _, last) = self.around_rest(elements, bindings)?;
-        Ok(Pattern::Record { name, fields: (0..).map(Member::Numbered).zip(first).collect(), last })
+        Ok(Pattern::Record { name: Name::default(), fields: (0..).map(Member::Numbered).zip(first).collect(), last })
     }
 
     /// Splits elements at their `..`.
@@ -175,10 +208,6 @@ impl Translator {
             }
         }
     }
-}
-
-pub(super) fn last_name(path: &syn::Path) -> String {
-    path.segments.last().map(|segment| segment.ident.unraw().to_string()).unwrap_or_default()
 }
 
 /// Whether a pattern has a `ref mut`, which needs the matched place to be mutable.

@@ -40,7 +40,7 @@ impl Probes {
         self.groups.last_mut().expect("a function opens a group")
     }
 
-    fn new_slot(&mut self) -> Ident {
+    pub fn new_slot(&mut self) -> Ident {
         self.slots += 1;
         let slot = format_ident!("__falx_slot{}", self.slots);
         self.current().undeclared.push(slot.clone());

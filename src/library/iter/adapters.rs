@@ -1,6 +1,6 @@
 //! Iterators that wrap others.
 //!
-//! An adapter whose `next` loops also has a `fold`, which is one flat loop, and the others pass `fold` down to it.
+//! An adapter whose `next` loops also has a `next_round` or a `fold` that does not, and the others pass those down to it.
 
 use core::iter::{Chain, Cloned, Copied, Enumerate, Filter, FilterMap, Inspect, Map, Rev, Skip, StepBy, Take, Zip};
 
@@ -14,6 +14,11 @@ macro_rules! one_to_one {
             fn next(self: &mut $parts) -> Option<Self::Item> {
                 let ($item, $this) = (I::next(&mut self.0)?, self);
                 Some($mapped)
+            }
+
+            fn next_round(self: &mut $parts) -> Option<Option<Self::Item>> {
+                let (Some($item), $this) = (I::next_round(&mut self.0)?, self) else { return Some(None) };
+                Some(Some($mapped))
             }
 
             $(fn nth(self: &mut $parts, $skips: usize) -> Option<Self::Item> {
@@ -59,6 +64,9 @@ one_to_one! {
 impl<I: Iterator> Iterator for &mut I {
     fn next(&mut self) -> Option<I::Item> {
         I::next(*self)
+    }
+    fn next_round(&mut self) -> Option<Option<I::Item>> {
+        I::next_round(*self)
     }
     fn nth(&mut self, n: usize) -> Option<I::Item> {
         I::nth(*self, n)
@@ -115,6 +123,10 @@ impl<I: Iterator, P: FnMut(&I::Item) -> bool> Iterator for Filter<I, P> {
         self.0.find(&mut self.1)
     }
 
+    fn next_round(self: &mut (I, P)) -> Option<Option<I::Item>> {
+        Some(self.0.next_round()?.filter(&mut self.1))
+    }
+
     fn fold<S, G: FnMut(S, I::Item) -> S>(self: (I, P), initial: S, mut step: G) -> S {
         let (items, mut keeps) = self;
         items.fold(initial, |folded, item| if keeps(&item) { step(folded, item) } else { folded })
@@ -132,6 +144,10 @@ impl<I: DoubleEndedIterator, P: FnMut(&I::Item) -> bool> DoubleEndedIterator for
 impl<I: Iterator, B, F: FnMut(I::Item) -> Option<B>> Iterator for FilterMap<I, F> {
     fn next(self: &mut (I, F)) -> Option<B> {
         self.0.find_map(&mut self.1)
+    }
+
+    fn next_round(self: &mut (I, F)) -> Option<Option<B>> {
+        Some(self.0.next_round()?.and_then(&mut self.1))
     }
 
     fn fold<S, G: FnMut(S, B) -> S>(self: (I, F), initial: S, mut step: G) -> S {
@@ -188,6 +204,12 @@ impl<I: Iterator> Iterator for Enumerate<I> {
         let (index, item) = (self.1, self.0.next()?);
         self.1 = index.wrapping_add(1);
         Some((index, item))
+    }
+
+    fn next_round(self: &mut (I, usize)) -> Option<Option<(usize, I::Item)>> {
+        let (index, Some(item)) = (self.1, self.0.next_round()?) else { return Some(None) };
+        self.1 = index.wrapping_add(1);
+        Some(Some((index, item)))
     }
 
     fn nth(self: &mut (I, usize), n: usize) -> Option<(usize, I::Item)> {
@@ -253,6 +275,13 @@ impl<I: Iterator> Iterator for Take<I> {
     fn next(self: &mut (I, usize)) -> Option<I::Item> {
         self.1 = self.1.checked_sub(1)?;
         self.0.next()
+    }
+
+    fn next_round(self: &mut (I, usize)) -> Option<Option<I::Item>> {
+        self.1 = self.1.checked_sub(1)?;
+        let round = self.0.next_round()?;
+        self.1 = self.1.wrapping_add(round.is_none() as usize);
+        Some(round)
     }
 }
 

@@ -6,13 +6,13 @@ use core::iter::{
 use core::ops::{Range, RangeFrom, RangeInclusive};
 
 use crate::device;
-use crate::library::integer::Integer;
+use crate::library::integer::{Integer, distance};
 use crate::library::intrinsics::convert;
 
 /// Whether `low + steps` is below `high`, which is not below `low`.
 #[device(model)]
 fn has_room<T: Integer>(low: T, high: T, steps: usize) -> bool {
-    let distance = high.wrapping_sub(low).cast_unsigned();
+    let distance = distance(low, high);
     if T::BITS > 64 { distance > convert(steps, distance) } else { convert(distance, steps) > steps }
 }
 
@@ -81,7 +81,7 @@ where
     Self: HostExactSize<Item = T>,
 {
     fn len(&self) -> usize {
-        if self.start < self.end { convert(self.end.wrapping_sub(self.start).cast_unsigned(), 0usize) } else { 0 }
+        if self.start < self.end { convert(distance(self.start, self.end), 0usize) } else { 0 }
     }
 }
 
