@@ -7,6 +7,10 @@ pub fn primitives() -> Vec<Ty> {
     [&SIGNED[..], &UNSIGNED, &FLOATS, &["bool", "char"]].concat().into_iter().map(Ty::named).collect()
 }
 
+fn suiting(types: &[Ty], variable: char) -> Vec<Ty> {
+    types.iter().filter(|ty| ty.suits(variable)).cloned().collect()
+}
+
 impl Writer<'_> {
     pub fn favour_types(&mut self) {
         let mut primitives = primitives();
@@ -58,11 +62,10 @@ impl Writer<'_> {
     }
 
     pub fn type_for(&mut self, variable: char) -> Ty {
-        let suiting = |types: &[Ty]| types.iter().filter(|ty| ty.suits(variable)).cloned().collect::<Vec<_>>();
-        match suiting(&self.types) {
+        match suiting(&self.types, variable) {
             favoured if !favoured.is_empty() && self.random.u8(..6) > 0 => self.pick(&favoured),
             _ if variable == 'H' => Ty::named(self.pick(&HALVES)),
-            _ => self.pick(&suiting(&primitives())),
+            _ => self.pick(&suiting(&primitives(), variable)),
         }
     }
 
@@ -77,7 +80,12 @@ impl Writer<'_> {
                     let longest = if known.iter().any(|(_, ty)| self.is_large(ty)) { 2 } else { 33 };
                     Ty::new(Head::Length(self.pick(&[0, 1, 2, 3, 3, 4, 5, longest])), [])
                 }
-                _ => self.type_for(variable),
+                _ => match self.type_for(variable) {
+                    ty if self.is_large(&ty) && known.iter().any(|(_, it)| matches!(it.head, Head::Length(6..))) => {
+                        self.pick(&suiting(&primitives(), variable))
+                    }
+                    ty => ty,
+                },
             };
             known.push((variable, chosen.clone()));
             chosen
