@@ -37,7 +37,9 @@ pub use falx_compiler::Location;
 pub use falx_compiler::source::{DeviceType, Plain};
 pub use falx_macros::{DeviceType, device, kernel, lambda};
 pub use falx_runtime::{
-    Buffer, Device, DeviceKind, Error, ErrorKind, Event, KernelCall, LaunchRange, NdRange, Queue, Result, Storage,
+    Buffer, Buffers, Device, DeviceKind, DeviceMemory, Error, ErrorKind, Event, EventFuture, KernelCall, LaunchRange,
+    NativeStream, NdRange, PinnedMemory, Queue, Recording, Result, Scope, Sequence, Shape, Storage, StorageMut,
+    SubBuffer, SubBufferMut, TaskResult, Timer, Timing, WriteOnly, scope,
 };
 pub use generated::binding::Bound;
 pub use groups::{Group, NdItem, Reducer, SubGroup, operators};

@@ -6,10 +6,10 @@ use falx_compiler::source::{Definition, Nominal, Parameter, ParameterShape};
 use falx_runtime::{ByValue, Read, Write, check_shape};
 
 use crate::generated::binding::wrap_bound;
-use crate::{Bound, DeviceType, Plain, Result, Storage, device};
+use crate::{Bound, DeviceType, Plain, Result, Storage, StorageMut, device};
 
 macro_rules! view {
-    ($(#[$doc:meta])* $name:ident, $access:ident, [$($mutable:tt)?], [$($bound:tt)*]) => {
+    ($(#[$doc:meta])* $name:ident, $access:ident, $storage:ident, [$($mutable:tt)?], [$($bound:tt)*]) => {
         $(#[$doc])*
         pub struct $name<'a, T, const D: usize> {
             /// As many as the product of `shape`.
@@ -33,7 +33,7 @@ macro_rules! view {
             /// # Errors
             ///
             /// The shape has another number of elements than the buffer.
-            pub fn of(buffer: &$($mutable)? impl Storage<Element = T>, shape: [usize; D]) -> Result<Bound<Self, ($access<'_>, ByValue<[usize; D]>)>> {
+            pub fn of(buffer: &$($mutable)? impl $storage<Element = T>, shape: [usize; D]) -> Result<Bound<Self, ($access<'_>, ByValue<[usize; D]>)>> {
                 check_shape(&*buffer, &shape)?;
                 // SAFETY: these are the two fields, and they agree.
                 Ok(unsafe { wrap_bound(($access::new(buffer), ByValue::new(shape))) })
@@ -82,13 +82,13 @@ const FIELDS: &[&str] = &["elements", "shape"];
 view! {
     /// Elements in `D` dimensions, the last of them the fastest. `view[[y, x]]` checks each index.
     #[derive(Debug)]
-    View, Read, [], [Sized]
+    View, Read, Storage, [], [Sized]
 }
 
 view! {
     /// A [`View`] that can be written.
     #[derive(Debug)]
-    ViewMut, Write, [mut], [Plain]
+    ViewMut, Write, StorageMut, [mut], [Plain]
 }
 
 impl<T, const D: usize> Clone for View<'_, T, D> {

@@ -23,7 +23,10 @@ pub struct Binder {
 impl Binder {
     pub fn push(&mut self, name: &Ident, ty: &Type) {
         let (span, ty, private) = (near(ty.span()), with_static_lifetimes(ty), quote!(::falx::__private));
-        let storage = |mutability: TokenStream, element: TokenStream| quote!(&'falx_buffers #mutability impl ::falx::Storage<Element = #element>);
+        let storage = |mutability: TokenStream, element: TokenStream| {
+            let storage = if mutability.is_empty() { quote!(Storage) } else { quote!(StorageMut) };
+            quote!(&'falx_buffers #mutability impl ::falx::#storage<Element = #element>)
+        };
         let (input, bound, argument, argument_type) = match bare(&ty) {
             Type::Reference(reference) if let Type::Slice(slice) = bare(&reference.elem) => {
                 let element = &slice.elem;

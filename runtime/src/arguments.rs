@@ -2,13 +2,15 @@
 //!
 //! Everything generic here is instantiated for each kernel in users' debug builds, so it only erases types.
 
-use std::{alloc::Layout, marker::PhantomData, mem::MaybeUninit, slice};
+use std::{alloc::Layout, marker::PhantomData, slice};
 
 use falx_compiler::{LowerError, Plain, Program, source::Specialization};
 
-use crate::buffer::RawBuffer;
+use smallvec::SmallVec;
 
-/// Elements that a kernel can take as a slice.
+use crate::{Byte, buffer::Region};
+
+/// Elements that a kernel can take as a slice: a [`Buffer`](crate::Buffer), a part of one, or explicit memory.
 #[diagnostic::on_unimplemented(
     message = "a kernel's slice cannot be bound to `{Self}`",
     label = "not a `Buffer`",
@@ -20,35 +22,57 @@ pub trait Storage {
 
     /// Its type cannot be named outside this crate, which seals the trait.
     #[doc(hidden)]
-    fn raw(&self) -> &RawBuffer;
+    fn region(&self) -> Region<'_>;
 }
 
+/// A [`Storage`] whose elements can be written through `&mut`.
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot write to `{Self}`",
+    label = "not a `Buffer`, or only for reading",
+    note = "put the data in a buffer with `Buffer::from`, and pass `&mut buffer` or a part from `slice_mut`"
+)]
+pub trait StorageMut: Storage {
+    /// What work that gets it does with it.
+    #[doc(hidden)]
+    fn access(&self) -> Access {
+        Access::Write
+    }
+}
+
+#[diagnostic::do_not_recommend]
 impl<S: Storage> Storage for &mut S {
     type Element = S::Element;
 
-    fn raw(&self) -> &RawBuffer {
-        S::raw(self)
+    fn region(&self) -> Region<'_> {
+        S::region(self)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<S: StorageMut> StorageMut for &mut S {
+    fn access(&self) -> Access {
+        S::access(self)
     }
 }
 
 /// Binds a `&[T]` parameter.
 #[derive(Clone, Copy)]
-pub struct Read<'a>(&'a RawBuffer);
+pub struct Read<'a>(Region<'a>);
 
 impl<'a> Read<'a> {
     /// Borrows the elements until the call is submitted.
     pub fn new(storage: &'a impl Storage) -> Self {
-        Self(storage.raw())
+        Self(storage.region())
     }
 }
 
 /// Binds a `&mut [T]` parameter.
-pub struct Write<'a>(&'a RawBuffer);
+pub struct Write<'a>(Region<'a>, Access);
 
 impl<'a> Write<'a> {
     /// Borrows the elements exclusively until the call is submitted.
-    pub fn new(storage: &'a mut impl Storage<Element: Plain>) -> Self {
-        Self(Storage::raw(&*storage))
+    pub fn new<S: StorageMut<Element: Plain>>(storage: &'a mut S) -> Self {
+        Self(S::region(storage), S::access(storage))
     }
 }
 
@@ -74,7 +98,7 @@ impl LocalLength {
 }
 
 /// Binds a `&mut Reducer<T, O>` parameter.
-pub struct Reduce<'a>(&'a RawBuffer, Source);
+pub struct Reduce<'a>(Region<'a>, Source);
 
 impl<'a> Reduce<'a> {
     /// Borrows the result exclusively until the call is submitted.
@@ -83,18 +107,22 @@ impl<'a> Reduce<'a> {
     ///
     /// `combine` is as for [`KernelCall::new`], with an `NdItem<1>`, a [`Read`] and a [`Write`] of the result's element.
     /// Each group writes the element of its own index, from its items' share of [`TOTALS_PER_ITEM`](crate::TOTALS_PER_ITEM).
-    pub unsafe fn new(result: &'a mut impl Storage<Element: Plain>, combine: Source) -> Self {
-        Self(Storage::raw(&*result), combine)
+    pub unsafe fn new(result: &'a mut impl StorageMut<Element: Plain>, combine: Source) -> Self {
+        Self(Storage::region(&*result), combine)
     }
 }
 
-/// What a launch does with a buffer.
+/// What work does with a buffer.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
     Read,
     Write,
+    /// A write of elements that are first set to zeros.
+    WriteOnly,
     /// A write that owes nothing to the old contents, and so ends their failure.
     Replace,
+    /// Brings a copy up to date, which neither takes over a failure nor ends one.
+    Refresh,
 }
 
 impl Access {
@@ -102,82 +130,122 @@ impl Access {
     pub fn writes(self) -> bool {
         self != Self::Read
     }
+
+    /// Whether the work fails if the elements are failed.
+    #[inline]
+    pub fn inherits(self) -> bool {
+        !matches!(self, Self::Replace | Self::Refresh)
+    }
 }
 
 /// One argument, without its type. A `Linked` buffer is not passed to the kernel, but fails with it.
-pub enum Argument<'a> {
-    Buffer { buffer: &'a RawBuffer, access: Access },
-    Linked { buffer: &'a RawBuffer, access: Access },
-    Value { bytes: &'a [MaybeUninit<u8>], align: usize },
+#[derive(Clone, Copy)]
+pub enum ArgumentOf<B, V> {
+    Buffer { buffer: B, access: Access },
+    Linked { buffer: B, access: Access },
+    Value { bytes: V, align: usize },
     Local { length: usize, element: Layout },
-    Reduction { result: &'a RawBuffer, combine: Source },
+    Reduction { result: B, combine: Source },
+}
+
+/// An argument as its call borrows it.
+pub type Argument<'a> = ArgumentOf<Region<'a>, &'a [Byte]>;
+
+/// An argument that outlives its call.
+pub type Kept<B> = ArgumentOf<B, SmallVec<[Byte; 16]>>;
+
+pub type List<'a> = SmallVec<[Argument<'a>; 64]>;
+
+impl<B, V: AsRef<[Byte]>> ArgumentOf<B, V> {
+    pub fn buffer(buffer: B, access: Access) -> Self {
+        Self::Buffer { buffer, access }
+    }
+
+    pub fn keep<C>(&self, buffer: impl FnOnce(&B) -> C) -> Kept<C> {
+        self.map(buffer, SmallVec::from_slice)
+    }
+
+    pub fn borrow<'a>(&'a self, buffer: impl FnOnce(&'a B) -> Region<'a>) -> Argument<'a> {
+        self.map(buffer, |bytes| bytes)
+    }
+
+    fn map<'a, C, W>(
+        &'a self,
+        other: impl FnOnce(&'a B) -> C,
+        value: impl FnOnce(&'a [Byte]) -> W,
+    ) -> ArgumentOf<C, W> {
+        match *self {
+            Self::Buffer { ref buffer, access } => ArgumentOf::Buffer { buffer: other(buffer), access },
+            Self::Linked { ref buffer, access } => ArgumentOf::Linked { buffer: other(buffer), access },
+            Self::Value { ref bytes, align } => ArgumentOf::Value { bytes: value(bytes.as_ref()), align },
+            Self::Local { length, element } => ArgumentOf::Local { length, element },
+            Self::Reduction { ref result, combine } => ArgumentOf::Reduction { result: other(result), combine },
+        }
+    }
+}
+
+/// All the buffers among some arguments.
+#[inline]
+pub fn buffers<'a>(arguments: &[Argument<'a>]) -> impl Iterator<Item = (Region<'a>, Access)> {
+    arguments.iter().filter_map(|argument| match *argument {
+        Argument::Buffer { buffer, access } | Argument::Linked { buffer, access } => Some((buffer, access)),
+        Argument::Reduction { result, .. } => Some((result, Access::Replace)),
+        Argument::Value { .. } | Argument::Local { .. } => None,
+    })
 }
 
 /// A call's arguments: [`Read`], [`Write`], [`ByValue`], [`LocalLength`], [`Reduce`], `()`, or a pair of these, nested in any way.
 pub trait Arguments {
-    /// Passes each argument, depth first.
+    /// Appends each argument, depth first.
     #[doc(hidden)]
-    fn visit<'a>(&'a self, visitor: &mut dyn FnMut(Argument<'a>));
-
-    /// Whether any is a reduction.
-    #[doc(hidden)]
-    #[inline]
-    fn reduces(&self) -> bool {
-        false
-    }
+    fn list<'a>(&'a self, list: &mut List<'a>);
 }
 
 impl Arguments for LocalLength {
-    fn visit<'a>(&'a self, visitor: &mut dyn FnMut(Argument<'a>)) {
-        visitor(Argument::Local { length: self.0, element: self.1 });
+    fn list<'a>(&'a self, list: &mut List<'a>) {
+        list.push(Argument::Local { length: self.0, element: self.1 });
     }
 }
 
 impl Arguments for Reduce<'_> {
-    fn visit<'a>(&'a self, visitor: &mut dyn FnMut(Argument<'a>)) {
-        visitor(Argument::Reduction { result: self.0, combine: self.1 });
-    }
-
-    fn reduces(&self) -> bool {
-        true
+    fn list<'a>(&'a self, list: &mut List<'a>) {
+        list.push(Argument::Reduction { result: self.0, combine: self.1 });
     }
 }
 
 impl Arguments for Read<'_> {
-    fn visit<'a>(&'a self, visitor: &mut dyn FnMut(Argument<'a>)) {
-        visitor(Argument::Buffer { buffer: self.0, access: Access::Read });
+    #[inline]
+    fn list<'a>(&'a self, list: &mut List<'a>) {
+        list.push(Argument::buffer(self.0, Access::Read));
     }
 }
 
 impl Arguments for Write<'_> {
-    fn visit<'a>(&'a self, visitor: &mut dyn FnMut(Argument<'a>)) {
-        visitor(Argument::Buffer { buffer: self.0, access: Access::Write });
+    #[inline]
+    fn list<'a>(&'a self, list: &mut List<'a>) {
+        list.push(Argument::buffer(self.0, self.1));
     }
 }
 
 impl<T: Copy> Arguments for ByValue<T> {
-    fn visit<'a>(&'a self, visitor: &mut dyn FnMut(Argument<'a>)) {
-        visitor(Argument::Value { bytes: bytes_of(slice::from_ref(&self.0)), align: align_of::<T>() });
+    fn list<'a>(&'a self, list: &mut List<'a>) {
+        list.push(Argument::Value { bytes: bytes_of(slice::from_ref(&self.0)), align: align_of::<T>() });
     }
 }
 
 impl Arguments for () {
-    fn visit<'a>(&'a self, _: &mut dyn FnMut(Argument<'a>)) {}
+    fn list<'a>(&'a self, _: &mut List<'a>) {}
 }
 
 impl<A: Arguments, B: Arguments> Arguments for (A, B) {
-    fn visit<'a>(&'a self, visitor: &mut dyn FnMut(Argument<'a>)) {
-        self.0.visit(visitor);
-        self.1.visit(visitor);
-    }
-
-    fn reduces(&self) -> bool {
-        self.0.reduces() || self.1.reduces()
+    fn list<'a>(&'a self, list: &mut List<'a>) {
+        self.0.list(list);
+        self.1.list(list);
     }
 }
 
 /// The bytes of some values, padding included.
-pub fn bytes_of<T: Copy>(values: &[T]) -> &[MaybeUninit<u8>] {
+pub fn bytes_of<T: Copy>(values: &[T]) -> &[Byte] {
     // SAFETY: any byte is a valid `MaybeUninit`, and a `Copy` type has no cell that could change under the borrow.
     unsafe { slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) }
 }

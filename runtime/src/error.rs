@@ -1,7 +1,7 @@
 //! What can go wrong.
 
 use std::{
-    fmt,
+    error, fmt, io,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -37,6 +37,10 @@ pub enum ErrorKind {
     OutOfMemory,
     /// The driver refused a call, or lost the device.
     Driver,
+    /// A reader or a writer failed.
+    Io,
+    /// A host task or an interop call panicked or returned an error.
+    Task,
 }
 
 /// A failure. `Debug` prints what `Display` does, so `main` can return it.
@@ -50,7 +54,9 @@ struct Cause {
     kernel: Option<String>,
     location: Option<Location>,
     item: Option<Vec<usize>>,
-    /// Whether this failure reached a launch through one of its buffers.
+    /// The user's own error, or the system's.
+    source: Option<Arc<dyn error::Error + Send + Sync>>,
+    /// Whether this failure reached later work through a buffer or an event.
     inherited: bool,
     /// Whether it arose after the kernel's items, as the shares of a reduction were combined.
     is_from_combining: bool,
@@ -104,6 +110,16 @@ impl Error {
         })
     }
 
+    pub(crate) fn from_task(task: &str, error: Box<dyn error::Error + Send + Sync>) -> Self {
+        let cause = Cause::new(ErrorKind::Task, format!("{task} failed: {error}"));
+        Cause { source: Some(error.into()), ..cause }.into()
+    }
+
+    /// Whether the two are clones of one error.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     /// Blames a kernel for an error that has just been made.
     pub(crate) fn in_kernel(mut self, program: &Program) -> Self {
         if let Some(cause) = Arc::get_mut(&mut self.0) {
@@ -146,6 +162,7 @@ impl Cause {
             kernel: None,
             location: None,
             item: None,
+            source: None,
             inherited: false,
             is_from_combining: false,
             reported: Arc::default(),
@@ -162,6 +179,13 @@ impl From<Cause> for Error {
 impl From<LowerError> for Error {
     fn from(LowerError { kernel, location, reason }: LowerError) -> Self {
         Cause { kernel: Some(kernel), location: Some(location), ..Cause::new(ErrorKind::Compile, reason) }.into()
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        let cause = Cause::new(ErrorKind::Io, error.to_string());
+        Cause { source: Some(Arc::new(error)), ..cause }.into()
     }
 }
 
@@ -201,8 +225,8 @@ impl fmt::Display for Error {
         }
         if self.0.inherited {
             f.write_str(
-                "\nThat was an earlier launch. It left a buffer failed, which a later launch used. \
-                 `fill`, `copy_from_slice` or `clear_failure` makes a buffer usable again.",
+                "\nThat was an earlier launch or task, on which later work depended. \
+                 `fill`, a copy, `write_only` or `clear_failure` makes a failed buffer usable again.",
             )?;
         }
         Ok(())
@@ -215,4 +239,8 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl error::Error for Error {
+    fn source(&self) -> Option<&(dyn error::Error + 'static)> {
+        self.0.source.as_deref().map(|source| source as _)
+    }
+}

@@ -16,7 +16,9 @@ use falx_compiler::{
     source::Specialization,
 };
 
-use crate::{Error, ErrorKind, Result, launch::Launch};
+use tracing::field::Empty;
+
+use crate::{Error, ErrorKind, Result, launch::Request};
 
 /// A kernel that is ready to launch on one device.
 pub struct Kernel {
@@ -25,6 +27,8 @@ pub struct Kernel {
     pub prints: bool,
     /// The bytes of local memory that it declares.
     pub local_size: u64,
+    /// Where the arguments have the address of each buffer that its atomics work on.
+    pub atomic_buffers: Vec<u32>,
     variant: Variant,
 }
 
@@ -61,32 +65,39 @@ impl Kernels {
         Ok(Self { backend, forced_widening, by_source: OnceMap::new(), recent, by_key: OnceMap::new() })
     }
 
-    /// The kernel for a launch.
-    pub fn get(&self, launch: &Launch) -> Result<&'static Kernel> {
-        let widening = self.forced_widening.unwrap_or_else(|| self.backend.widening(launch.extents.items()));
-        let variant = (launch.source as usize, widening as u8, self.specialization(launch)?);
+    /// The kernel for a launch. A GPU's wide accesses need each buffer to start at an aligned address.
+    #[inline]
+    pub fn get(&self, request: &Request, is_aligned: bool) -> Result<&'static Kernel> {
+        let widening = match self.forced_widening {
+            _ if !is_aligned => Widening::Never,
+            Some(widening) => widening,
+            None => self.backend.widening(request.extents.items()),
+        };
+        let variant = (request.source as usize, widening as u8, self.specialization(request)?);
         // Functions are 16-aligned.
         let recent = &self.recent[(variant.0 / 16 + usize::from(variant.1)) % self.recent.len()];
         // SAFETY: only `'static` references are stored there.
         if let Some(kernel) = unsafe { recent.load(Ordering::Acquire).as_ref() }.filter(|it| it.variant == variant) {
             return Ok(kernel);
         }
-        let kernel = self.by_source.get_or_make(variant, || {
-            let program = (launch.source)(variant.2)?;
-            let executable = self.executable(&program.kernel, widening).map_err(|error| error.in_kernel(&program))?;
-            Ok::<_, Error>(Kernel {
-                prints: program.kernel.prints(),
-                local_size: local_size(&program.kernel),
-                program,
-                executable,
-                variant,
-            })
-        })?;
+        let kernel = self.by_source.get_or_make(variant, || self.make(request, variant, widening))?;
         recent.store(ptr::from_ref(kernel).cast_mut(), Ordering::Release);
         Ok(kernel)
     }
 
-    fn specialization(&self, Launch { extents, covering_group, .. }: &Launch) -> Result<Specialization> {
+    #[cold]
+    fn make(&self, request: &Request, variant: Variant, widening: Widening) -> Result<Kernel> {
+        let span =
+            tracing::info_span!("compile", kernel = Empty, device = self.backend.name(), cached = Empty).entered();
+        let program = (request.source)(variant.2)?;
+        span.record("kernel", &program.name);
+        let executable = self.executable(&program.kernel, widening).map_err(|error| error.in_kernel(&program))?;
+        let (local_size, atomic_buffers) = (local_size(&program.kernel), atomic_buffers(&program.kernel));
+        Ok(Kernel { prints: program.kernel.prints(), local_size, atomic_buffers, program, executable, variant })
+    }
+
+    #[inline]
+    fn specialization(&self, Request { extents, covering_group, .. }: &Request) -> Result<Specialization> {
         let group = extents.group.or(*covering_group).map(|size| {
             let limits = self.backend.groups();
             extents.group.map_or(Ok(()), |group| extents.check_group(group, &limits))?;
@@ -120,6 +131,7 @@ impl Kernels {
             // SAFETY: the checksum shows that this user stored these bytes under this key, which names this back end.
             && let Ok(executable) = unsafe { compiler.load(&image) }
         {
+            tracing::Span::current().record("cached", true);
             return Ok(executable);
         }
         let image = compiler.compile(kernel, widening)?;
@@ -130,6 +142,15 @@ impl Kernels {
         }
         Ok(executable)
     }
+}
+
+fn atomic_buffers(kernel: &ir::Kernel) -> Vec<u32> {
+    let atomics = kernel.instructions().filter(|it| matches!(it.op, ir::Op::Atomic(_)));
+    let places = atomics.filter_map(|it| match kernel.memories[it.op.memory()?].space {
+        ir::Space::Buffer { address_at, .. } => Some(address_at),
+        _ => None,
+    });
+    places.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
 }
 
 /// The most that a kernel's fixed local memory takes, in whatever order it is laid out.

@@ -3,25 +3,25 @@
 use std::mem::MaybeUninit;
 
 use falx_backends::{
-    abi::{Header, PanicRecord},
-    driver::Block,
+    abi::PanicRecord,
+    driver::{Block, DriverError, Stream},
 };
 
 use crate::{
-    Arguments, Error, ErrorKind, Event, Queue, Result, Storage,
-    arguments::{Access, Argument, Source, bytes_of},
-    buffer::RawBuffer,
+    Byte, Device, Error, ErrorKind, Event, Queue, Result, Storage,
+    arguments::{Access, Argument, ArgumentOf, Source, buffers, bytes_of},
     event::Progress,
     kernels::Kernel,
     print::Log,
     range::Extents,
     reduction,
-    timeline::{Timeline, Uses},
+    submit::{Bound, Command, refuse, submit},
+    timeline::{Ending, Report},
 };
 
-/// A launch without its arguments.
+/// What picks a kernel's code, besides its arguments.
 #[derive(Clone, Copy)]
-pub struct Launch {
+pub struct Request {
     pub source: Source,
     pub extents: Extents,
     /// The groups of a plain range that has reductions.
@@ -30,9 +30,18 @@ pub struct Launch {
     pub continues: Option<&'static Kernel>,
 }
 
+/// A compiled kernel and its range, without arguments.
+#[derive(Clone, Copy)]
+pub struct Launch {
+    pub kernel: &'static Kernel,
+    extents: Extents,
+    continues: Option<&'static Kernel>,
+}
+
 /// What is needed to word a launch's failure.
 #[derive(Clone, Copy)]
 pub struct Origin {
+    kernel: &'static Kernel,
     offset: [usize; 3],
     continues: Option<&'static Kernel>,
 }
@@ -44,8 +53,8 @@ impl Origin {
     }
 
     /// The failure of a launch that has left a record.
-    pub fn panic(self, kernel: &Kernel, record: &PanicRecord) -> Error {
-        let error = Error::panic(&kernel.program, record, self.offset);
+    pub fn panic(self, record: &PanicRecord) -> Error {
+        let error = Error::panic(&self.kernel.program, record, self.offset);
         match self.continues {
             Some(first) => error.in_reduction_of(&first.program),
             None => error,
@@ -53,165 +62,185 @@ impl Origin {
     }
 }
 
-pub fn parallel_for(queue: &Queue, extents: Extents, source: Source, arguments: &dyn Arguments) -> Result<Event> {
-    let launch = Launch { source, extents, covering_group: None, continues: None };
-    if arguments.reduces() { reduction::submit(queue, launch, arguments) } else { submit(queue, launch, arguments) }
-}
-
-/// Submits a launch that has no reductions left among its arguments.
+/// Submits the launches that one call of `parallel_for` stands for.
 #[inline]
-pub fn submit(queue: &Queue, launch: Launch, arguments: &dyn Arguments) -> Result<Event> {
-    let progress = queue.device().0.kernels.get(&launch).and_then(|kernel| {
-        start(queue, kernel, &launch, arguments)
-            .map_err(|error| error.in_kernel(&launch.continues.unwrap_or(kernel).program))
+pub fn parallel_for(queue: &Queue, request: &Request, arguments: &[Argument]) -> Result<Event> {
+    if !reduction::is_among(arguments) {
+        let launch =
+            Launch::new(queue.device(), request, arguments).map_err(|error| refuse(queue, error, arguments))?;
+        return submit(queue, Command::Launch(launch), arguments);
+    }
+    let mut event = None::<Event>;
+    let steps = reduction::each_step(queue.device(), request, arguments, &mut |launch, arguments| {
+        let step = submit(queue, Command::Launch(launch), arguments)?;
+        event = Some(step.beginning_with(event.take().filter(|_| queue.is_timed())));
+        Ok(())
     });
-    if let Ok(Progress::Over(Some(error))) = &progress {
-        queue.failures.push(fail_outputs(arguments, error.clone()));
-    }
-    progress.map(Event).map_err(|error| fail_outputs(arguments, error))
+    steps.map(|()| event.expect("there is a step")).map_err(|error| refuse(queue, error, arguments))
 }
 
-/// Leaves all that a launch would have written failed.
-pub fn fail_outputs(arguments: &dyn Arguments, error: Error) -> Error {
-    arguments.visit(&mut |argument| {
-        if let Argument::Buffer { buffer, access: Access::Write | Access::Replace }
-        | Argument::Linked { buffer, .. }
-        | Argument::Reduction { result: buffer, .. } = argument
-        {
-            buffer.replace_failure(Some(error.clone()));
-        }
-    });
-    error
-}
-
-fn start(queue: &Queue, kernel: &'static Kernel, launch: &Launch, arguments: &dyn Arguments) -> Result<Progress> {
-    let (extents, items) = (&launch.extents, launch.extents.items());
-    if items == 0 {
-        return Ok(Progress::Over(None));
-    }
-    if items > isize::MAX as u64 {
-        let range = extents.own(&extents.size);
-        return Err(Error::new(ErrorKind::Invalid, format!("the range {range:?} has more than {} items", isize::MAX)));
-    }
-    let origin = Origin { offset: extents.offset.unwrap_or_default(), continues: launch.continues };
-    let mut block = Block::new();
-    block.header().range = extents.size.map(|extent| extent as u64);
-    let log = kernel.prints.then(Log::new);
-    let mut binder = Binder { timeline: queue.device().0.timeline.as_ref(), uses: Uses::new() };
-    if let Some(error) = binder.fill(&mut block, arguments)? {
-        return Ok(Progress::Over(Some(origin.inherit(error))));
-    }
-    if let Some(offset) = &extents.offset {
-        block.push(bytes_of(extents.own(offset)), align_of::<u64>());
-    }
-    if kernel.program.kernel.group.is_some() {
-        check_local_memory(kernel, block.header().local_size, queue)?;
-    }
-    block.finish(kernel.program.kernel.arguments_size as usize);
-    if let Some(log) = &log {
-        block.header().log = binder.address(log.0.raw(), Access::Write)?;
-    }
-
-    let progress = match binder.timeline {
-        Some(timeline) => {
-            // SAFETY: the block holds this kernel's arguments, and `uses` has all the memory that they name.
-            Progress::Queued(unsafe { timeline.launch(kernel, origin, &mut block, &binder.uses, &queue.failures) }?)
-        }
-        // SAFETY: the block holds this kernel's arguments, whose buffers stay borrowed until this returns.
-        None => Progress::Over(unsafe { run_on_host(kernel, origin, &mut block) }?),
-    };
-    if let Some(log) = &log {
-        log.print(&kernel.program)?;
-    }
-    Ok(progress)
-}
-
-fn check_local_memory(kernel: &Kernel, sized_by_launch: u64, queue: &Queue) -> Result<()> {
-    let (fixed, most) = (kernel.local_size, queue.device().local_memory_size() as u64);
-    if fixed.saturating_add(sized_by_launch) <= most {
-        return Ok(());
-    }
-    let needs = match (fixed, sized_by_launch) {
-        (size, 0) | (0, size) => format!("{size} bytes of local memory"),
-        _ => format!("{fixed} bytes of local memory and {sized_by_launch} more for its `#[local]` parameters"),
-    };
-    let message = format!("each group needs {needs}, but the device has {most}");
-    Err(Error::new(ErrorKind::Invalid, message))
-}
-
-/// Brings a launch's buffers to its device.
-struct Binder<'a> {
-    timeline: Option<&'static Timeline>,
-    uses: Uses<'a>,
-}
-
-impl<'a> Binder<'a> {
-    /// Appends the arguments, and gives the failure of the first buffer that is known to have one.
-    fn fill(&mut self, block: &mut Block, arguments: &'a dyn Arguments) -> Result<Option<Error>> {
-        let mut outcome = Ok(None);
-        arguments.visit(&mut |argument| match argument {
-            Argument::Value { bytes, align } => block.push(bytes, align),
-            Argument::Buffer { buffer, access } if matches!(outcome, Ok(None)) => {
-                outcome = self.address(buffer, access).map(|address| {
-                    block.push(bytes_of(&[address, buffer.len() as u64]), align_of::<u64>());
-                    self.failure(buffer, access)
-                });
-            }
-            Argument::Linked { buffer, access } if matches!(outcome, Ok(None)) => {
-                outcome = self.address(buffer, access).map(|_| self.failure(buffer, access));
-            }
-            Argument::Local { length, element } => {
-                let size = &mut block.header().local_size;
-                let offset = size.checked_next_multiple_of(element.align() as u64).unwrap_or(u64::MAX);
-                *size = offset.saturating_add((length as u64).saturating_mul(element.size() as u64));
-                block.push(bytes_of(&[offset, length as u64]), align_of::<u64>());
-            }
-            Argument::Buffer { .. } | Argument::Linked { .. } => {}
-            Argument::Reduction { .. } => unreachable!("a buffer of totals has taken its place"),
-        });
-        outcome
-    }
-
-    /// The failure that the launch takes over from a buffer.
+impl Launch {
+    /// Finds or compiles the code for arguments that have no reductions left among them.
     #[inline]
-    fn failure(&self, buffer: &RawBuffer, access: Access) -> Option<Error> {
-        if access != Access::Replace {
-            return buffer.lasting_failure();
+    pub fn new(device: Device, request: &Request, arguments: &[Argument]) -> Result<Self> {
+        let is_aligned =
+            device.timeline().is_none() || buffers(arguments).all(|(region, _)| region.misalignment() == 0);
+        let kernel = device.0.kernels.get(request, is_aligned)?;
+        let launch = Self { kernel, extents: request.extents, continues: request.continues };
+        if launch.extents.items() > isize::MAX as u64 {
+            let range = launch.extents.own(&launch.extents.size);
+            let message = format!("the range {range:?} has more than {} items", isize::MAX);
+            return Err(launch.blame(Error::new(ErrorKind::Invalid, message)));
         }
-        // A timeline ends the old failure when it retires the launch.
-        if self.timeline.is_none() {
-            buffer.replace_failure(None);
+        if kernel.program.kernel.group.is_some() && !launch.is_empty() {
+            launch.check_local_memory(device, arguments).map_err(|error| launch.blame(error))?;
         }
-        None
+        Ok(launch)
     }
 
     #[inline]
-    fn address(&mut self, buffer: &'a RawBuffer, access: Access) -> Result<u64> {
-        let Some(timeline) = self.timeline else {
-            return Ok(buffer.on_host(access.writes())?.as_ptr().expose_provenance() as u64);
+    pub fn is_empty(&self) -> bool {
+        self.extents.size.contains(&0)
+    }
+
+    #[inline]
+    pub fn origin(&self) -> Origin {
+        Origin { kernel: self.kernel, offset: self.extents.offset.unwrap_or_default(), continues: self.continues }
+    }
+
+    /// Names the user's kernel in an error that has just been made.
+    pub fn blame(&self, error: Error) -> Error {
+        error.in_kernel(&self.continues.unwrap_or(self.kernel).program)
+    }
+
+    fn check_local_memory(&self, device: Device, arguments: &[Argument]) -> Result<()> {
+        let mut sized_by_launch = 0;
+        for argument in arguments {
+            if let ArgumentOf::Local { length, element } = *argument {
+                place_local(&mut sized_by_launch, length, element);
+            }
+        }
+        let (fixed, most) = (self.kernel.local_size, device.local_memory_size() as u64);
+        if fixed.saturating_add(sized_by_launch) <= most {
+            return Ok(());
+        }
+        let needs = match (fixed, sized_by_launch) {
+            (size, 0) | (0, size) => format!("{size} bytes of local memory"),
+            _ => format!("{fixed} bytes of local memory and {sized_by_launch} more for its `#[local]` parameters"),
         };
-        let replica = buffer.on_device(timeline, access.writes())?;
-        self.uses.push((replica, access));
-        Ok(replica.address())
+        Err(Error::new(ErrorKind::Invalid, format!("each group needs {needs}, but the device has {most}")))
+    }
+
+    /// Fills a new block, but for its panic fields and log. `locate` gives each buffer's address and length.
+    #[inline]
+    pub fn fill<B, V: AsRef<[Byte]>>(
+        &self,
+        block: &mut Block,
+        arguments: &[ArgumentOf<B, V>],
+        mut locate: impl FnMut(&B, Access) -> Result<[u64; 2]>,
+    ) -> Result<()> {
+        block.header().range = self.extents.size.map(|extent| extent as u64);
+        for argument in arguments {
+            match argument {
+                ArgumentOf::Buffer { buffer, access } => {
+                    block.push(bytes_of(&locate(buffer, *access)?), align_of::<u64>())
+                }
+                ArgumentOf::Linked { buffer, access } => _ = locate(buffer, *access)?,
+                ArgumentOf::Value { bytes, align } => block.push(bytes.as_ref(), *align),
+                ArgumentOf::Local { length, element } => {
+                    let offset = place_local(&mut block.header().local_size, *length, *element);
+                    block.push(bytes_of(&[offset, *length as u64]), align_of::<u64>());
+                }
+                ArgumentOf::Reduction { .. } => unreachable!("a buffer of totals has taken its place"),
+            }
+        }
+        if let Some(offset) = &self.extents.offset {
+            block.push(bytes_of(self.extents.own(offset)), align_of::<u64>());
+        }
+        block.finish(self.kernel.program.kernel.arguments_size as usize);
+        Ok(())
+    }
+
+    /// Refuses a block that would have the kernel's atomics work on pinned memory, where GPUs do not keep them atomic.
+    pub fn check_atomics(&self, block: &mut Block, is_pinned: impl Fn(u64) -> bool) -> Result<()> {
+        if self.kernel.atomic_buffers.iter().any(|&at| is_pinned(block.word(at as usize))) {
+            let message = "atomics cannot work on `PinnedMemory`; use a `Buffer` or `DeviceMemory`";
+            return Err(Error::new(ErrorKind::Invalid, message));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn start(&self, queue: &Queue, arguments: &[Argument]) -> Result<Progress> {
+        let _span =
+            tracing::trace_span!("launch", kernel = self.kernel.program.name, items = self.extents.items()).entered();
+        if self.is_empty() {
+            return queue.run_on_host(|| Ok(None));
+        }
+        self.bind_and_start(queue, arguments).map_err(|error| self.blame(error))
+    }
+
+    #[inline]
+    fn bind_and_start(&self, queue: &Queue, arguments: &[Argument]) -> Result<Progress> {
+        let (mut block, mut bound) = (Block::new(), Bound::default());
+        self.fill(&mut block, arguments, |&region, access| Ok([bound.add(queue, region, access)?, region.len as u64]))?;
+        if let Some(failure) = bound.failure.take() {
+            return queue.run_on_host(|| Ok(Some(self.origin().inherit(failure))));
+        }
+        if bound.has_pinned {
+            let pinned: Vec<_> =
+                buffers(arguments).filter_map(|(it, _)| it.pinned_address(queue.timeline()?)).collect();
+            self.check_atomics(&mut block, |address| pinned.contains(&address))?;
+        }
+        let log = self.kernel.prints.then(Log::new);
+        if let Some(log) = &log {
+            block.header().log = bound.add(queue, log.0.region(), Access::Write)?;
+        }
+        // SAFETY: the block holds this kernel's arguments. Their buffers are the entry's uses, or else stay borrowed.
+        let progress = unsafe {
+            match queue.timeline() {
+                Some(_) => queue.enqueue(bound.entry(queue, Ending::Launch(self.origin())), |stream, report| {
+                    self.enqueue(&mut block, stream, report)
+                }),
+                None => queue.run_on_host(|| self.run_on_host(&mut block)),
+            }
+        }?;
+        if let Some(log) = &log {
+            log.print(&self.kernel.program)?;
+        }
+        Ok(progress)
+    }
+
+    /// # Safety
+    ///
+    /// [`Self::fill`] made the block, whose addresses stay valid until the launch is over. The report is its alone.
+    #[inline]
+    pub unsafe fn enqueue(&self, block: &mut Block, stream: Stream, report: Report) -> Result<(), DriverError> {
+        report.write_to(block.header());
+        // SAFETY: the caller's promise, and `new` has checked the local memory.
+        unsafe { self.kernel.executable.launch(block, stream) }
+    }
+
+    /// Runs to its end on a device without streams, and gives its panic.
+    ///
+    /// # Safety
+    ///
+    /// [`Self::fill`] made the block, whose addresses are valid.
+    pub unsafe fn run_on_host(&self, block: &mut Block) -> Result<Option<Error>> {
+        let (mut claim, mut record) = (0_u64, MaybeUninit::<PanicRecord>::zeroed());
+        let [claim, panic] = [(&raw mut claim).expose_provenance(), record.as_mut_ptr().expose_provenance()];
+        let report = Report { serial: 1, claim: claim as u64, panic: panic as u64 };
+        // SAFETY: the caller's promise, and without a stream the launch ends before `claim` and `record` do.
+        unsafe { self.enqueue(block, Stream::default(), report) }?;
+        // SAFETY: a record is all integers, and began as zeros.
+        let record = unsafe { record.assume_init_ref() };
+        Ok((record.serial != 0).then(|| self.origin().panic(record)))
     }
 }
 
-/// Runs a kernel to its end on a device without a stream, and gives its panic.
-///
-/// # Safety
-///
-/// That of [`Executable::launch`](falx_backends::driver::Executable::launch), but for the header's panic fields.
-unsafe fn run_on_host(kernel: &Kernel, origin: Origin, block: &mut Block) -> Result<Option<Error>> {
-    let (mut claim, mut record) = (0_u64, MaybeUninit::<PanicRecord>::zeroed());
-    *block.header() = Header {
-        serial: 1,
-        claim: (&raw mut claim).expose_provenance() as u64,
-        panic: record.as_mut_ptr().expose_provenance() as u64,
-        ..*block.header()
-    };
-    // SAFETY: the caller's promise, and without a stream the launch ends before `claim` and `record` do.
-    unsafe { kernel.executable.launch(block, Default::default()) }?;
-    // SAFETY: a record is all integers, and began as zeros.
-    let record = unsafe { record.assume_init_ref() };
-    Ok((record.serial != 0).then(|| origin.panic(kernel, record)))
+/// Adds a `#[local]` parameter to the `size` bytes before it, and gives its offset.
+fn place_local(size: &mut u64, length: usize, element: std::alloc::Layout) -> u64 {
+    let offset = size.checked_next_multiple_of(element.align() as u64).unwrap_or(u64::MAX);
+    *size = offset.saturating_add((length as u64).saturating_mul(element.size() as u64));
+    offset
 }

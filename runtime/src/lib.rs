@@ -1,8 +1,8 @@
 //! Falx's devices, queues, buffers and events.
 //!
-//! A launch goes from [`Queue`] through `launch`, which finds the compiled kernel in `kernels` and has each buffer
-//! bring its data to the device. The CPU then runs it at once. A GPU gets it through its `timeline`, which holds all
-//! that the launch uses until it is known to be over.
+//! All work goes from a [`Queue`] through `submit`. If it must wait on the host, it becomes one of the `jobs`. In its turn,
+//! each `buffer` brings its elements to the device. The CPU then runs the work at once. A GPU gets it through its
+//! `timeline`, which picks a stream, and holds all that the work uses until it is known to be over.
 
 mod arguments;
 mod buffer;
@@ -10,27 +10,45 @@ mod device;
 mod error;
 mod event;
 mod findings;
+mod future;
+mod hazards;
+mod jobs;
 mod kernels;
 mod launch;
+mod lists;
 mod print;
 mod queue;
 mod range;
+mod recording;
 mod reduction;
+mod submit;
 mod timeline;
+mod timer;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{
+    mem::MaybeUninit,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
 
-pub use arguments::{Arguments, ByValue, KernelCall, LocalLength, Read, Reduce, Source, Storage, Write};
-pub use buffer::Buffer;
+pub use arguments::{Arguments, ByValue, KernelCall, LocalLength, Read, Reduce, Source, Storage, StorageMut, Write};
+pub use buffer::{Buffer, DeviceMemory, PinnedMemory, Scope, SubBuffer, SubBufferMut, WriteOnly, scope};
 pub use device::Device;
 pub use error::{Error, ErrorKind, Result};
-pub use event::Event;
+pub use event::{Event, Timing};
 pub use falx_backends::driver::DeviceKind;
-pub use queue::Queue;
+pub use future::EventFuture;
+pub use lists::{Buffers, Shape};
+pub use queue::{NativeStream, Queue, TaskResult};
 pub use range::{GroupItem, LaunchRange, NdRange, check_shape};
+pub use recording::{Recording, Sequence};
 pub use reduction::TOTALS_PER_ITEM;
+pub use timer::Timer;
+
+/// A byte that may be padding.
+type Byte = MaybeUninit<u8>;
 
 /// No user code runs under the runtime's locks, so a poisoned one holds nothing half done by it.
+#[inline]
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

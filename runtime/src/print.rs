@@ -23,7 +23,7 @@ impl Log {
     /// Waits for the launch, and prints what it logged, even if it went on to panic.
     pub fn print(&self, program: &Program) -> Result<()> {
         // Not `clear_failure`, after which the panic would count as returned to the user.
-        self.0.raw().replace_failure(None);
+        self.0.region().set_failure(None);
         let (header, mut records) = self.0.as_slice()?.split_at(HEADER_WORDS);
         let asked = header[std::mem::offset_of!(LogHeader, used) / 8];
         let mut text = String::new();

@@ -143,7 +143,7 @@ impl<const D: usize, Item: GroupItem<D>> LaunchRange<Item> for NdRange<D> {
 #[doc(hidden)]
 pub fn check_shape(storage: &impl Storage, shape: &[usize]) -> Result<()> {
     let (count, length) =
-        (shape.iter().fold(1, |count: u128, &size| count.saturating_mul(size as u128)), storage.raw().len());
+        (shape.iter().fold(1, |count: u128, &size| count.saturating_mul(size as u128)), storage.region().len);
     if count == length as u128 {
         return Ok(());
     }

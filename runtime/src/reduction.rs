@@ -4,10 +4,9 @@
 //! launches then combine the totals until one is left. Nothing depends on timing, so neither does a float's rounding.
 
 use crate::{
-    Arguments, Error, ErrorKind, Event, Queue, Result,
-    arguments::{Access, Argument},
-    buffer::RawBuffer,
-    launch::{self, Launch},
+    Device, Error, ErrorKind, Result,
+    arguments::{Access, Argument, List},
+    launch::{Launch, Request},
     range::Extents,
 };
 
@@ -18,50 +17,75 @@ const GROUP_ITEMS: usize = 256;
 #[doc(hidden)]
 pub const TOTALS_PER_ITEM: usize = 32;
 
-pub fn submit(queue: &Queue, launch: Launch, arguments: &dyn Arguments) -> Result<Event> {
-    submit_steps(queue, launch, arguments).map_err(|error| launch::fail_outputs(arguments, error))
+#[inline]
+pub fn is_among(arguments: &[Argument]) -> bool {
+    arguments.iter().any(|argument| matches!(argument, Argument::Reduction { .. }))
 }
 
-fn submit_steps(queue: &Queue, launch: Launch, arguments: &dyn Arguments) -> Result<Event> {
-    let (mut reductions, mut has_local) = (Vec::new(), false);
-    arguments.visit(&mut |argument| match argument {
-        Argument::Reduction { result, combine } => reductions.push((result, combine)),
-        Argument::Local { .. } => has_local = true,
-        _ => {}
+/// Calls `step` with each launch that one with reductions stands for.
+pub fn each_step(
+    device: Device,
+    request: &Request,
+    arguments: &[Argument],
+    step: &mut dyn FnMut(Launch, &[Argument]) -> Result<()>,
+) -> Result<()> {
+    let reductions = arguments.iter().filter_map(|argument| match *argument {
+        Argument::Reduction { result, combine } => Some((result, combine)),
+        _ => None,
     });
-    if let Some((result, _)) = reductions.iter().find(|(result, _)| result.len() != 1) {
-        let message =
-            format!("a reduction's result goes to a buffer of one element, but this one has {}", result.len());
+    if let Some((result, _)) = reductions.clone().find(|(result, _)| result.len != 1) {
+        let message = format!("a reduction's result goes to a buffer of one element, but this one has {}", result.len);
         return Err(Error::new(ErrorKind::Invalid, message));
     }
     // Lowering would take the covering groups for the user's own.
-    if has_local && launch.extents.group.is_none() {
+    if request.extents.group.is_none() && arguments.iter().any(|argument| matches!(argument, Argument::Local { .. })) {
         let message = "a `#[local]` parameter needs work-groups: take an `NdItem`, and launch with an `NdRange`";
         return Err(Error::new(ErrorKind::Invalid, message));
     }
-    let group = launch.extents.group.unwrap_or_else(|| covering_group(&launch.extents));
-    let groups = std::iter::zip(launch.extents.size, group).map(|(size, group)| size.div_ceil(group.max(1)));
+    let group = request.extents.group.unwrap_or_else(|| covering_group(&request.extents));
+    let groups = std::iter::zip(request.extents.size, group).map(|(size, group)| size.div_ceil(group.max(1)));
     let groups = groups.fold(1, usize::saturating_mul);
-    let totals: Vec<_> = reductions.iter().map(|(result, _)| result.like(groups)).collect();
+    let totals: Vec<_> = reductions.clone().map(|(result, _)| result.like(groups)).collect();
 
-    let launch = Launch { covering_group: Some(group), ..launch };
-    let kernel = queue.device().0.kernels.get(&launch)?;
-    let mut event = launch::submit(queue, launch, &WithTotals { arguments, totals: &totals })?;
+    let mut each_totals = totals.iter().map(|totals| Argument::buffer(totals.all(), Access::Write));
+    let with_totals = arguments.iter().map(|argument| match argument {
+        Argument::Reduction { .. } => each_totals.next().expect("each has one"),
+        other => *other,
+    });
+    let with_totals: List = with_totals.collect();
+    let first = Launch::new(device, &Request { covering_group: Some(group), ..*request }, &with_totals)?;
+    step(first, &with_totals)?;
+
+    // The first combining step replaces all the results.
     let mut results = Access::Replace;
-    for ((result, source), mut totals) in std::iter::zip(reductions, totals) {
+    for ((result, source), mut totals) in reductions.zip(totals.iter().cloned()) {
         loop {
-            let groups = totals.len().div_ceil(GROUP_ITEMS * TOTALS_PER_ITEM).max(1);
+            let groups = totals.all().len.div_ceil(GROUP_ITEMS * TOTALS_PER_ITEM).max(1);
             let extents = Extents { group: Some([1, 1, GROUP_ITEMS]), ..Extents::new([groups * GROUP_ITEMS]) };
-            let step = Launch { source, extents, covering_group: None, continues: Some(kernel) };
+            let request = Request { source, extents, covering_group: None, continues: Some(first.kernel) };
             let fewer = (groups > 1).then(|| result.like(groups));
-            let to = fewer.as_ref().unwrap_or(result);
-            event = launch::submit(queue, step, &Combining { from: &totals, to, arguments, results })?;
+            let to = fewer.as_ref().map_or(result, |fewer| fewer.all());
+            let own = [Argument::buffer(totals.all(), Access::Read), Argument::buffer(to, results)];
+            let list: List = own.into_iter().chain(links(arguments, results)).collect();
+            step(Launch::new(device, &request, &list)?, &list)?;
+            drop(list);
             results = Access::Write;
             let Some(fewer) = fewer else { break };
             totals = fewer;
         }
     }
-    Ok(event)
+    Ok(())
+}
+
+/// Links a combining step to all the user's outputs, so that its failure reaches them and the later steps.
+fn links<'a>(arguments: &[Argument<'a>], results: Access) -> impl Iterator<Item = Argument<'a>> {
+    arguments.iter().filter_map(move |argument| match *argument {
+        Argument::Reduction { result, .. } => Some(Argument::Linked { buffer: result, access: results }),
+        Argument::Buffer { buffer, access } if access.writes() => {
+            Some(Argument::Linked { buffer, access: Access::Write })
+        }
+        _ => None,
+    })
 }
 
 /// A full group that follows the rows of a plain range, and wastes few items on narrow ones.
@@ -72,43 +96,4 @@ fn covering_group(extents: &Extents) -> [usize; 3] {
     let y = if extents.dimensions == 3 { fit(rows, GROUP_ITEMS / x) } else { GROUP_ITEMS / x };
     // GPUs allow no deeper group.
     [(GROUP_ITEMS / (x * y)).min(64), y, x]
-}
-
-/// The user's arguments, with a buffer of totals for each reduction.
-struct WithTotals<'a> {
-    arguments: &'a dyn Arguments,
-    totals: &'a [RawBuffer],
-}
-
-impl Arguments for WithTotals<'_> {
-    fn visit<'a>(&'a self, visitor: &mut dyn FnMut(Argument<'a>)) {
-        let mut totals = self.totals.iter();
-        self.arguments.visit(&mut |argument| match argument {
-            Argument::Reduction { .. } => {
-                visitor(Argument::Buffer { buffer: totals.next().expect("each has one"), access: Access::Write })
-            }
-            other => visitor(other),
-        });
-    }
-}
-
-/// One step's arguments. It is linked to all the user's outputs, so that its failure reaches them and the later steps.
-struct Combining<'a> {
-    from: &'a RawBuffer,
-    to: &'a RawBuffer,
-    arguments: &'a dyn Arguments,
-    /// The first step replaces all the results.
-    results: Access,
-}
-
-impl Arguments for Combining<'_> {
-    fn visit<'a>(&'a self, visitor: &mut dyn FnMut(Argument<'a>)) {
-        visitor(Argument::Buffer { buffer: self.from, access: Access::Read });
-        visitor(Argument::Buffer { buffer: self.to, access: self.results });
-        self.arguments.visit(&mut |argument| match argument {
-            Argument::Reduction { result, .. } => visitor(Argument::Linked { buffer: result, access: self.results }),
-            Argument::Buffer { buffer, access } if access.writes() => visitor(Argument::Linked { buffer, access }),
-            _ => {}
-        });
-    }
 }

@@ -7,7 +7,7 @@ use falx_compiler::source::{
     Specialization,
 };
 use falx_compiler::{LowerError, Program};
-use falx_runtime::{Arguments, ByValue, KernelCall, Read, Source, Storage, Write};
+use falx_runtime::{Arguments, ByValue, KernelCall, Read, Source, Storage, StorageMut, Write};
 
 use super::probe::{Describe, Twin, describer, never};
 use crate::NdItem;
@@ -170,14 +170,14 @@ pub trait CaptureBuffer: Storage<Element: DeviceType> + Sized {
 
     fn capture_to_write(&mut self) -> Bound<&mut [Self::Element], Write<'_>>
     where
-        Self::Element: Plain,
+        Self: StorageMut<Element: Plain>,
     {
         Bound(Write::new(self), PhantomData)
     }
 
     fn capture_as_atomics(&mut self) -> Bound<&[<Self::Element as HasAtomic>::Atomic], Write<'_>>
     where
-        Self::Element: Plain + HasAtomic,
+        Self: StorageMut<Element: Plain + HasAtomic>,
     {
         Bound(Write::new(self), PhantomData)
     }

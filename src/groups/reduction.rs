@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use std::ops::AddAssign;
 
 use falx_compiler::source::{Parameter, ParameterShape};
-use falx_runtime::{Reduce, Storage, TOTALS_PER_ITEM};
+use falx_runtime::{Reduce, StorageMut, TOTALS_PER_ITEM};
 
 use super::operators::{Operator, Plus};
 use super::{Group, NdItem};
@@ -98,13 +98,13 @@ pub trait Reduction {
     type Value;
 
     /// Binds the buffer for the result.
-    fn bind(result: &mut impl Storage<Element = Self::Value>) -> Reduce<'_>;
+    fn bind(result: &mut impl StorageMut<Element = Self::Value>) -> Reduce<'_>;
 }
 
 impl<T: DeviceType + Plain, O: Operator<T>> Reduction for Reducer<T, O> {
     type Value = T;
 
-    fn bind(result: &mut impl Storage<Element = T>) -> Reduce<'_> {
+    fn bind(result: &mut impl StorageMut<Element = T>) -> Reduce<'_> {
         let combine = source_of::<NdItem<1>, (One<&[T]>, One<&mut [T]>), floats::Strict, _>(|| {
             combine_totals::device_code::<T, O>(never(), never(), never())
         });

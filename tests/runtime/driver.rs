@@ -74,12 +74,13 @@ fn an_unfit_driver_says_why_and_leaves_the_cpu() -> Result<()> {
 fn transfers(_: &[String]) -> Result<()> {
     let (gpu, cpu) = (Queue::new()?, Queue::on(Device::cpu()?));
     let (input, mut sum) = (Buffer::from([1; 100]), Buffer::zeroed(100));
+    println!("started");
     for (name, queue) in [("gpu", &gpu), ("gpu", &gpu), ("cpu", &cpu), ("gpu", &gpu)] {
         println!("{name}");
         queue.parallel_for(100, add_into(&input, &mut sum))?;
     }
     println!("read twice");
-    assert_eq!([sum.to_vec()?, sum.to_vec()?, input.to_vec()?], [[4; 100], [4; 100], [1; 100]]);
+    assert_eq!([sum.as_slice()?, sum.as_slice()?, input.as_slice()?], [[4; 100], [4; 100], [1; 100]]);
     println!("fill");
     sum.fill(7);
     gpu.parallel_for(100, add_into(&input, &mut sum))?;
@@ -95,7 +96,7 @@ fn data_moves_only_when_it_is_needed_elsewhere() -> Result<()> {
     let log = Mock::build(&[]).scenario("transfers").env("MOCK_TRACE", "cuMemcpyHtoD,cuMemcpyDtoH").succeeds();
     let expected = "gpu, cuMemcpyHtoD 400, gpu, cpu, cuMemcpyDtoH 400, gpu, cuMemcpyHtoD 400, \
                     read twice, cuMemcpyDtoH 400, fill, cuMemcpyDtoH 400, overwrite";
-    assert_eq!(log.lines().collect::<Vec<_>>().join(", "), expected);
+    assert_eq!(log.lines().skip_while(|&line| line != "started").skip(1).collect::<Vec<_>>().join(", "), expected);
     Ok(())
 }
 
@@ -104,7 +105,7 @@ fn random_work_on_two_gpus_and_the_cpu_keeps_its_order() -> Result<()> {
     Ok(())
 }
 
-/// The mock runs nothing until it is waited for, has 16 MiB, and refuses a queue of over 2,000 launches.
+/// The mock runs nothing until it is waited for, has 64 MiB, and refuses a queue of over 4,000 launches.
 fn outrun(_: &[String]) -> Result<()> {
     let (queue, one, mut sum) = (Queue::new()?, Buffer::from([1]), Buffer::zeroed(1));
     for _ in 0..10_000 {
@@ -114,14 +115,14 @@ fn outrun(_: &[String]) -> Result<()> {
         queue.parallel_for(1, add_into(&Buffer::zeroed(1 << 20), &mut sum))?;
     }
     assert_eq!(sum.to_vec()?, [10_000]);
-    queue.parallel_for(1, add_into(&Buffer::zeroed(5 << 20), &mut sum)).map(drop)
+    queue.parallel_for(1, add_into(&Buffer::zeroed(20 << 20), &mut sum)).map(drop)
 }
 
 fn memory_is_bounded_when_the_host_outruns_the_device() -> Result<()> {
     Mock::build(&[]).scenario("outrun").fails_with(&[
         "OutOfMemory",
-        "cannot allocate 20971520 bytes",
-        "of 16777216 free",
+        "cannot allocate 83886080 bytes",
+        "of 67108864 free",
     ]);
     Ok(())
 }
@@ -157,10 +158,11 @@ fn each_failing_call_is_an_error_or_harmless() -> Result<()> {
     assert!(calls.lines().count() > 40, "{calls}");
     for (number, call) in calls.lines().map(|line| line.split(' ').next().unwrap()).enumerate() {
         let log = mock.scenario("recover").env("MOCK_FAIL", number.to_string()).succeeds();
-        // A failed allocation or early load of the compiler is tried again, and a failed clean-up is no concern.
+        // A spare marker or an early load of the compiler can be done without, and a failed clean-up is no concern.
         let may_pass =
-            ["cuMemAlloc", "cuMemFree", "cuLinkCreate", "cuLinkDestroy", "cuCtxGetCurrent", "cuCtxSetCurrent"]
+            ["cuEventCreate", "cuEventRecord", "cuLinkCreate", "cuLinkDestroy", "cuCtxGetCurrent", "cuCtxSetCurrent"]
                 .contains(&call);
+        let log = log.split_once('\n').unwrap().1;
         assert!(log.contains(call) || may_pass && log.is_empty(), "call {number}, {call}: {log}");
     }
     Ok(())

@@ -18,7 +18,7 @@ impl Drop for Offer {
 }
 
 /// Runs `own` on this thread, and meanwhile `work` on at most `count` of the pool's.
-pub(super) fn with_helpers(count: u64, work: Work, own: impl FnOnce()) {
+pub fn with_helpers(count: u64, work: Work, own: impl FnOnce()) {
     // SAFETY: the reference is used only under the read lock, and `offer` takes it back under the write lock before
     // this function returns or unwinds.
     let work = unsafe { std::mem::transmute::<Work, Work<'static>>(work) };

@@ -5,4 +5,5 @@ mod imports;
 mod loaded;
 mod schedule;
 
+pub use helpers::with_helpers;
 pub use loaded::Loaded;

@@ -43,6 +43,12 @@ impl Block {
         self.bytes()[ARGUMENTS_AT + at..][..bytes.len()].copy_from_slice(bytes);
     }
 
+    /// The word at an offset among the arguments.
+    pub fn word(&mut self, at: usize) -> u64 {
+        let bytes = freeze(&mut self.bytes()[ARGUMENTS_AT + at..][..8]);
+        u64::from_ne_bytes(bytes.try_into().expect("there are eight"))
+    }
+
     /// Pads the arguments to the size that the kernel expects.
     ///
     /// # Panics
@@ -78,11 +84,11 @@ impl Default for Block {
 
 /// Gives some fixed value to each byte that has none, such as padding.
 #[inline]
-pub fn freeze(bytes: &mut [MaybeUninit<u8>]) -> &[u8] {
+pub fn freeze(bytes: &mut [MaybeUninit<u8>]) -> &mut [u8] {
     let start = bytes.as_mut_ptr().cast::<u8>();
     // SAFETY: the empty assembly may have written the bytes, so they now count as initialised.
     unsafe {
         std::arch::asm!("/* {} */", in(reg) start, options(nostack, preserves_flags));
-        slice::from_raw_parts(start, bytes.len())
+        slice::from_raw_parts_mut(start, bytes.len())
     }
 }

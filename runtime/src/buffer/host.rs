@@ -8,12 +8,14 @@ use std::{
 
 use memmap2::{Advice, MmapMut};
 
+use crate::Byte;
+
 const HUGE_PAGE: usize = 2 << 20;
 
 /// So that no vector access straddles two cache lines.
 const CACHE_LINE: usize = 64;
 
-/// Owned bytes that never move.
+/// Bytes that never move.
 pub struct HostMemory {
     start: NonNull<u8>,
     owner: Owner,
@@ -22,11 +24,13 @@ pub struct HostMemory {
 enum Owner {
     /// The global allocator, unless the size is zero.
     Heap(Layout),
-    Mapping(#[expect(dead_code, reason = "dropping it unmaps the memory")] MmapMut),
+    Other(#[expect(dead_code, reason = "dropping it frees the memory")] Box<dyn Send + Sync>),
 }
 
-// SAFETY: it owns its bytes, as a `Vec<u8>` does.
+// SAFETY: it only gives out its address, and its buffer decides who may touch the bytes.
 unsafe impl Send for HostMemory {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for HostMemory {}
 
 impl HostMemory {
     pub fn from_vec<T: Copy + Send + Sync>(elements: Vec<T>) -> Self {
@@ -34,6 +38,20 @@ impl HostMemory {
         let layout = Layout::array::<T>(elements.capacity()).expect("the vector has this layout");
         let start = NonNull::new(elements.as_mut_ptr()).expect("a vector's pointer is never null");
         Self { start: start.cast(), owner: Owner::Heap(layout) }
+    }
+
+    /// # Safety
+    ///
+    /// The buffer's elements are at `start` for as long as `owner` lives.
+    pub unsafe fn owned_by(start: NonNull<u8>, owner: Box<dyn Send + Sync>) -> Self {
+        Self { start, owner: Owner::Other(owner) }
+    }
+
+    /// # Safety
+    ///
+    /// The buffer's elements are at `start` for as long as the buffer is used.
+    pub unsafe fn borrowed(start: NonNull<u8>) -> Self {
+        Self { start, owner: Owner::Other(Box::new(())) }
     }
 
     /// Zeros, or `None` if there is no room.
@@ -50,17 +68,26 @@ impl HostMemory {
         Some(Self { start, owner: Owner::Heap(layout) })
     }
 
-    /// Many systems give huge pages only to memory that asks for them before it is first touched.
     fn huge(layout: Layout) -> Option<Self> {
         let align = layout.align().max(HUGE_PAGE);
         let mut mapping = MmapMut::map_anon(layout.size().checked_add(align)?).ok()?;
         _ = mapping.advise(Advice::HugePage);
         let skip = mapping.as_ptr().align_offset(align);
-        Some(Self { start: NonNull::from(&mut mapping[skip..]).cast(), owner: Owner::Mapping(mapping) })
+        Some(Self { start: NonNull::from(&mut mapping[skip..]).cast(), owner: Owner::Other(Box::new(mapping)) })
     }
 
     pub fn start(&self) -> NonNull<u8> {
         self.start
+    }
+}
+
+/// Many systems give huge pages only to memory that asks for them before it is first touched. Filling it is then several
+/// times as fast.
+pub fn advise_huge_pages(memory: &mut [Byte]) {
+    let skip = memory.as_ptr().align_offset(HUGE_PAGE);
+    if let Some(pages) = memory.get_mut(skip..).filter(|pages| pages.len() >= HUGE_PAGE) {
+        // SAFETY: the pages are within the memory, and the advice changes none of its bytes.
+        unsafe { libc::madvise(pages.as_mut_ptr().cast(), pages.len() / HUGE_PAGE * HUGE_PAGE, libc::MADV_HUGEPAGE) };
     }
 }
 

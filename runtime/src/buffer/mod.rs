@@ -1,50 +1,51 @@
 //! Arrays that kernels read and write.
 
+mod contents;
+mod explicit;
+mod health;
 mod host;
+mod methods;
 mod raw;
-mod replica;
+mod region;
+mod scope;
+mod transfer;
+mod views;
 
-use std::{alloc::Layout, fmt, marker::PhantomData, slice};
+use std::{alloc::Layout, marker::PhantomData, sync::Arc};
 
+pub use contents::Pattern;
+pub use explicit::{DeviceMemory, PinnedMemory};
 use falx_compiler::Plain;
-pub use raw::RawBuffer;
-pub use replica::Replica;
-
-use crate::{Error, ErrorKind, Result, Storage, arguments::bytes_of};
+pub use health::Health;
 use host::HostMemory;
+pub use methods::check_lengths;
+use methods::{as_mut_slice, as_slice, reading_methods, storage, writing_methods};
+pub use raw::{RawBuffer, Replica};
+pub use region::{KeptRegion, Region};
+pub use scope::{Scope, scope};
+pub use transfer::Target;
+pub use views::{SubBuffer, SubBufferMut, WriteOnly};
 
-/// An array for kernels. It belongs to no device: its data moves when it is needed elsewhere, and the CPU device works
-/// on it in place.
+/// An array for kernels. It belongs to no device: its elements move when they are needed elsewhere, and the CPU device
+/// works on them in place.
 ///
-/// A buffer is *failed* once a launch that could write it has failed, or has used a failed buffer. Reading it gives
-/// that error until [`fill`](Self::fill), [`copy_from_slice`](Self::copy_from_slice) or
-/// [`clear_failure`](Self::clear_failure).
+/// Elements are *failed* once work that could write them has failed, or has used failed elements. Reading them gives that
+/// error until they are replaced, or until [`clear_failure`](Self::clear_failure).
 pub struct Buffer<T> {
-    /// Holds only valid `T`s: kernels write only to buffers of `Plain` elements.
-    raw: RawBuffer,
+    /// Holds only valid `T`s: a device writes only to buffers of `Plain` elements.
+    raw: Arc<RawBuffer>,
     element: PhantomData<T>,
 }
 
 impl<T> Buffer<T> {
-    /// The number of elements.
-    pub fn len(&self) -> usize {
-        self.raw.len()
-    }
-
-    /// Whether there are no elements.
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
-    /// Waits for the launches that use this buffer, and accepts its contents as they stand. Gives the failure that it
-    /// had. Elements that a failed launch could have written are valid but unspecified.
-    pub fn clear_failure(&mut self) -> Option<Error> {
-        self.raw.replace_failure(None).map(Error::report)
-    }
-
     fn new(len: usize, contents: Option<HostMemory>) -> Self {
         Self { raw: RawBuffer::new(len, Layout::new::<T>(), contents), element: PhantomData }
     }
+
+    reading_methods!();
+    writing_methods!();
+    as_slice!();
+    as_mut_slice!();
 }
 
 impl<T: Plain> Buffer<T> {
@@ -54,56 +55,7 @@ impl<T: Plain> Buffer<T> {
     }
 }
 
-impl<T: Copy + Send + Sync + 'static> Buffer<T> {
-    /// Waits for the launches that write this buffer, and borrows its elements in the host's memory.
-    ///
-    /// # Errors
-    ///
-    /// The buffer is failed, or its data cannot be brought to the host.
-    pub fn as_slice(&self) -> Result<&[T]> {
-        let start = self.raw.checked_on_host(false)?;
-        // SAFETY: the host's copy is current and aligned. Changing or freeing it takes `&mut self`.
-        Ok(unsafe { slice::from_raw_parts(start.as_ptr().cast(), self.len()) })
-    }
-
-    /// Waits for the launches that use this buffer, and borrows its elements in the host's memory to change them.
-    ///
-    /// # Errors
-    ///
-    /// As for [`as_slice`](Self::as_slice).
-    pub fn as_mut_slice(&mut self) -> Result<&mut [T]> {
-        let start = self.raw.checked_on_host(true)?;
-        // SAFETY: the host's copy is current and aligned, and nothing else can reach it during the borrow.
-        Ok(unsafe { slice::from_raw_parts_mut(start.as_ptr().cast(), self.len()) })
-    }
-
-    /// Waits for the launches that write this buffer, and copies its elements out.
-    ///
-    /// # Errors
-    ///
-    /// As for [`as_slice`](Self::as_slice).
-    pub fn to_vec(&self) -> Result<Vec<T>> {
-        self.as_slice().map(<[T]>::to_vec)
-    }
-
-    /// Sets every element, and ends any failure. The elements are written where they are next used, with no transfer.
-    pub fn fill(&mut self, value: T) {
-        self.raw.fill(bytes_of(&[value]));
-    }
-
-    /// Replaces every element, and ends any failure.
-    ///
-    /// # Errors
-    ///
-    /// The lengths differ, or the host is out of memory.
-    pub fn copy_from_slice(&mut self, source: &[T]) -> Result<()> {
-        if source.len() != self.len() {
-            let message = format!("cannot copy {} elements into a buffer of {}", source.len(), self.len());
-            return Err(Error::new(ErrorKind::Invalid, message));
-        }
-        self.raw.overwrite(bytes_of(source))
-    }
-}
+storage!(mut Buffer<T>: buffer => buffer.raw.all());
 
 /// Takes the vector's memory as it is, without a copy.
 impl<T: Copy + Send + Sync + 'static> From<Vec<T>> for Buffer<T> {
@@ -133,20 +85,5 @@ impl<T: Copy + Send + Sync + 'static, const N: usize> From<&[T; N]> for Buffer<T
 impl<T: Copy + Send + Sync + 'static> FromIterator<T> for Buffer<T> {
     fn from_iter<I: IntoIterator<Item = T>>(elements: I) -> Self {
         Vec::from_iter(elements).into()
-    }
-}
-
-impl<T> Storage for Buffer<T> {
-    type Element = T;
-
-    fn raw(&self) -> &RawBuffer {
-        &self.raw
-    }
-}
-
-/// Shows no elements, since that could wait and fail.
-impl<T> fmt::Debug for Buffer<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Buffer<{}>(len {})", std::any::type_name::<T>(), self.len())
     }
 }

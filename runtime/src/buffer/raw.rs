@@ -1,254 +1,225 @@
-//! A buffer without its element type: which copies of its data exist, and which are current.
-//!
-//! Borrows do the ordering between threads. Whoever passes `writes` holds the buffer exclusively, so while it is shared
-//! no current copy changes, and the lock guards only the making of more copies.
+//! A buffer without its element type, and the memory that it has on the host and on devices.
 
 use std::{
     alloc::Layout,
-    mem::MaybeUninit,
+    iter,
+    ops::Range,
     ptr::{self, NonNull},
-    sync::{
-        Arc, Mutex, MutexGuard,
-        atomic::{AtomicPtr, Ordering},
-    },
+    sync::{Arc, OnceLock, Weak},
 };
 
-use falx_backends::driver::{Direction, freeze, repeat};
+use falx_backends::abi::GPU_BUFFER_ALIGN;
 
 use super::{
+    Health, Region,
+    contents::{Contents, HOST, Pattern, Places, Whereabouts},
     host::HostMemory,
-    replica::{Health, Replica},
 };
-use crate::{Error, ErrorKind, Result, lock, timeline::Timeline};
+use crate::{
+    Device, Error, ErrorKind, Result,
+    hazards::Span,
+    jobs::Claims,
+    timeline::{MemoryKind, Timeline, Track, get_or_try_init},
+};
 
 pub struct RawBuffer {
-    len: usize,
-    element: Layout,
-    health: Arc<Health>,
-    copies: Mutex<Copies>,
-    /// The replica that can be read, and the one that can be written, with no change to `copies`; or null. They spare
-    /// a repeated launch the lock.
-    ready: [AtomicPtr<Replica>; 2],
+    pub(super) len: usize,
+    pub(super) element: Layout,
+    pub(super) health: Arc<Health>,
+    pub(super) contents: Contents,
+    pub(crate) claims: Claims,
+    /// The one device that may hold explicit device memory.
+    pub(super) home: Option<Device>,
+    /// Without this, the host's copy is zeros wherever it is current. It stays in place for the life of the buffer.
+    pub(super) host: OnceLock<HostMemory>,
+    /// The first of a list that only grows, under the lock of `contents`.
+    replicas: OnceLock<Replica>,
+    this: Weak<Self>,
 }
 
-/// A pattern or at least one current copy always gives the contents.
-struct Copies {
-    pattern: Option<Pattern>,
-    host: Option<HostMemory>,
-    host_is_current: bool,
-    /// Each with whether it is current.
-    replicas: Vec<(Arc<Replica>, bool)>,
+/// A buffer's memory on one device that has its own.
+pub struct Replica {
+    pub timeline: &'static Timeline,
+    pub track: Track,
+    pub(super) address: u64,
+    /// [`HOST`] for pinned memory, where the two are the same bytes.
+    pub(super) place: Places,
+    /// Keeps the memory alive.
+    owner: Option<Box<dyn Send + Sync>>,
+    size: usize,
+    next: OnceLock<Box<Replica>>,
 }
 
-/// Contents that can be made anywhere without a transfer.
-enum Pattern {
-    /// Only as a buffer's first contents, so that fresh host memory has them already.
-    Zeros,
-    /// Every element has these bytes.
-    Repeat(Box<[u8]>),
+impl Replica {
+    pub fn is_pinned(&self) -> bool {
+        self.place == HOST
+    }
+}
+
+impl Drop for Replica {
+    fn drop(&mut self) {
+        self.timeline.release(self.track, self.owner.take().expect("only dropping takes it"), self.size);
+    }
 }
 
 impl RawBuffer {
-    /// Holds zeros if there are no `contents`.
-    pub(super) fn new(len: usize, element: Layout, contents: Option<HostMemory>) -> Self {
-        let (pattern, host_is_current) = (contents.is_none().then_some(Pattern::Zeros), contents.is_some());
-        let copies = Copies { pattern, host: contents, host_is_current, replicas: Vec::new() };
-        Self { len, element, health: Arc::default(), copies: Mutex::new(copies), ready: Default::default() }
+    /// Holds zeros if there is no `host` memory.
+    pub fn new(len: usize, element: Layout, host: Option<HostMemory>) -> Arc<Self> {
+        let whereabouts = Whereabouts { current: HOST, pattern: host.is_none().then_some(Pattern::Zeros) };
+        Self::with(len, element, host, whereabouts, None)
     }
 
-    /// A new buffer of the same element, which must be one for which zeros are valid.
-    pub(crate) fn like(&self, len: usize) -> Self {
-        Self::new(len, self.element, None)
+    fn with(
+        len: usize,
+        element: Layout,
+        host: Option<HostMemory>,
+        first: Whereabouts,
+        home: Option<Device>,
+    ) -> Arc<Self> {
+        Arc::new_cyclic(|this| Self {
+            len,
+            element,
+            health: Arc::default(),
+            contents: Contents::new(Span { start: 0, end: len.max(1) }, first),
+            claims: Claims::default(),
+            home,
+            host: host.map_or_else(OnceLock::new, OnceLock::from),
+            replicas: OnceLock::new(),
+            this: this.clone(),
+        })
     }
 
-    /// Whoever takes the lock may change the copies, so nothing is known to be ready afterwards.
-    fn copies(&self) -> MutexGuard<'_, Copies> {
-        let copies = lock(&self.copies);
-        self.ready.iter().for_each(|ready| ready.store(ptr::null_mut(), Ordering::Relaxed));
-        copies
+    /// Zeros that stay on one device, and are allocated at once.
+    pub fn on_device(device: Device, len: usize, element: Layout) -> Result<Arc<Self>> {
+        let raw =
+            Self::with(len, element, None, Whereabouts { current: HOST, pattern: Some(Pattern::Zeros) }, Some(device));
+        match device.timeline() {
+            Some(timeline) => raw.replica_on(timeline).map(drop),
+            None => raw.host_memory().map(drop),
+        }?;
+        Ok(raw)
     }
 
-    pub(crate) fn len(&self) -> usize {
-        self.len
-    }
-
-    /// The failure that retired launches have left.
-    fn known_failure(&self) -> Option<Error> {
-        self.health.failure()
-    }
-
-    /// The known failure, unless a launch in flight replaces the contents.
-    #[inline]
-    pub(crate) fn lasting_failure(&self) -> Option<Error> {
-        self.known_failure()?;
-        self.copies().replicas.iter().for_each(|(replica, _)| replica.wait_for_writers());
-        self.known_failure()
-    }
-
-    /// Sets the failure, after the launches in flight have seen or set the old one.
-    pub(crate) fn replace_failure(&self, failure: Option<Error>) -> Option<Error> {
-        self.copies().replicas.iter().for_each(|(replica, _)| replica.wait_for_users());
-        self.health.replace(failure)
-    }
-
-    /// Makes the host's copy current. It stays where it is for the life of the buffer.
-    pub(crate) fn on_host(&self, writes: bool) -> Result<NonNull<u8>> {
-        let mut copies = self.copies();
-        let start = self.update_host(&mut copies)?;
-        if writes {
-            copies.keep_only(None);
-        }
-        Ok(start)
-    }
-
-    /// [`Self::on_host`] for the user, who gets the buffer's failure instead if it has one.
-    pub(super) fn checked_on_host(&self, writes: bool) -> Result<NonNull<u8>> {
-        self.copies().replicas.iter().for_each(|(replica, _)| replica.wait_for_writers());
-        match self.known_failure() {
-            Some(error) => Err(error.report()),
-            None => self.on_host(writes),
-        }
-    }
-
-    /// Makes a GPU's copy current for the next launch on its timeline.
-    #[inline]
-    pub(crate) fn on_device(&self, timeline: &'static Timeline, writes: bool) -> Result<&Replica> {
-        // SAFETY: `ready` and `prepare` point only to this buffer's replicas, which it keeps until it is dropped.
-        unsafe {
-            match self.ready[usize::from(writes)].load(Ordering::Acquire).as_ref() {
-                Some(replica) if ptr::eq(replica.timeline, timeline) => Ok(replica),
-                _ => Ok(&*self.prepare(timeline, writes)?),
-            }
-        }
-    }
-
-    #[cold]
-    fn prepare(&self, timeline: &'static Timeline, writes: bool) -> Result<*const Replica> {
-        let mut copies = self.copies();
-        let place = match copies.replicas.iter().position(|(replica, _)| ptr::eq(replica.timeline, timeline)) {
-            Some(place) => place,
-            None => {
-                copies.replicas.push((Arc::new(Replica::new(timeline, self.size()?, self.health.clone())?), false));
-                copies.replicas.len() - 1
-            }
+    /// Zeros in host memory that a device can reach.
+    pub fn pinned(device: Device, len: usize, element: Layout) -> Result<Arc<Self>> {
+        let raw = Self::new(len, element, None);
+        let size = raw.size()?;
+        let Some(timeline) = device.timeline().filter(|_| size != 0) else {
+            return raw.host_memory().map(|_| raw.clone());
         };
-        let (replica, is_current) = copies.replicas[place].clone();
-        if !is_current {
-            self.update_replica(&mut copies, &replica)?;
-            copies.replicas[place].1 = true;
+        let memory = timeline.allocate(MemoryKind::Pinned, raw.padded_size()?)?;
+        let skip = memory.on_host().align_offset(element.align());
+        // SAFETY: the padding leaves `size` bytes after `skip`. The replica keeps them until the buffer is dropped.
+        unsafe {
+            memory.on_host().add(skip).write_bytes(0, size);
+            _ = raw.host.set(HostMemory::borrowed(memory.on_host().add(skip)));
         }
-        if writes {
-            copies.keep_only(Some(place));
+        raw.add_replica(timeline, memory.address() + skip as u64, Box::new(memory), true);
+        Ok(raw)
+    }
+
+    /// Elements that are at `address` on a device already.
+    ///
+    /// # Safety
+    ///
+    /// They are valid and aligned, and this buffer's alone for as long as `owner` lives.
+    pub unsafe fn adopt(
+        device: Device,
+        address: u64,
+        len: usize,
+        element: Layout,
+        owner: Box<dyn Send + Sync>,
+    ) -> Arc<Self> {
+        let Some(timeline) = device.timeline() else {
+            let start =
+                NonNull::new(ptr::with_exposed_provenance_mut(address as usize)).unwrap_or(element.dangling_ptr());
+            // SAFETY: the caller's promise.
+            let host = unsafe { HostMemory::owned_by(start, owner) };
+            return Self::with(len, element, Some(host), Whereabouts::only(HOST), Some(device));
+        };
+        let raw = Self::with(len, element, None, Whereabouts::only(HOST << 1), Some(device));
+        raw.add_replica(timeline, address, owner, false);
+        raw
+    }
+
+    pub fn all(&self) -> Region<'_> {
+        Region { raw: self, start: 0, len: self.len }
+    }
+
+    pub(super) fn share(&self) -> Arc<Self> {
+        self.this.upgrade().expect("a buffer is only reached through its `Arc`")
+    }
+
+    #[inline]
+    pub(super) fn replicas(&self) -> impl Iterator<Item = &Replica> {
+        iter::successors(self.replicas.get(), |replica| replica.next.get().map(Box::as_ref))
+    }
+
+    #[inline]
+    pub(super) fn known_replica(&self, timeline: &Timeline) -> Option<&Replica> {
+        self.replicas().find(|replica| ptr::eq(replica.timeline, timeline))
+    }
+
+    /// Its memory on a device, which is allocated on the first call.
+    pub(super) fn replica_on(&self, timeline: &'static Timeline) -> Result<&Replica> {
+        if let Some(replica) = self.known_replica(timeline) {
+            return Ok(replica);
         }
-        let replica = Arc::as_ptr(&replica);
-        self.ready[..=usize::from(writes)].iter().for_each(|ready| ready.store(replica.cast_mut(), Ordering::Release));
-        Ok(replica)
+        let _parts = self.contents.lock();
+        if let Some(replica) = self.known_replica(timeline) {
+            return Ok(replica);
+        }
+        if self.replicas().count() + 1 == Places::BITS as usize {
+            return Err(Error::new(ErrorKind::Invalid, "a buffer can be used on at most 63 devices besides the CPU"));
+        }
+        if self.size()? == 0 {
+            return Ok(self.add_replica(timeline, GPU_BUFFER_ALIGN.into(), Box::new(()), false));
+        }
+        let memory = timeline.allocate(MemoryKind::Device, self.padded_size()?)?;
+        let address = memory.address().next_multiple_of(self.element.align() as u64);
+        Ok(self.add_replica(timeline, address, Box::new(memory), false))
     }
 
-    pub(super) fn fill(&mut self, element: &[MaybeUninit<u8>]) {
-        let mut copies = self.copies();
-        copies.keep_only(None);
-        (copies.pattern, copies.host_is_current) = (Some(Pattern::Repeat(freeze(&mut element.to_vec()).into())), false);
-        self.health.replace(None);
+    fn add_replica(
+        &self,
+        timeline: &'static Timeline,
+        address: u64,
+        owner: Box<dyn Send + Sync>,
+        is_pinned: bool,
+    ) -> &Replica {
+        let place = if is_pinned { HOST } else { HOST << (self.replicas().count() + 1) };
+        let (track, size) = (timeline.track(self.health.clone()), self.len * self.element.size());
+        let replica = Replica { timeline, track, address, place, owner: Some(owner), size, next: OnceLock::new() };
+        match self.replicas().last() {
+            Some(last) => last.next.get_or_init(|| Box::new(replica)),
+            None => self.replicas.get_or_init(|| replica),
+        }
     }
 
-    pub(super) fn overwrite(&mut self, bytes: &[MaybeUninit<u8>]) -> Result<()> {
-        assert_eq!(bytes.len(), self.size()?);
-        let mut copies = self.copies();
-        let start = self.host_memory(&mut copies)?;
-        copies.keep_only(None);
-        // SAFETY: the sizes are equal, and `&mut self` shows that nothing borrows the host's copy.
-        unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), start.as_ptr().cast(), bytes.len()) };
-        self.health.replace(None);
-        Ok(())
+    pub(super) fn host_memory(&self) -> Result<NonNull<u8>> {
+        let make = || HostMemory::zeroed(self.size()?, self.element.align()).ok_or_else(|| self.no_room());
+        get_or_try_init(&self.host, make).map(HostMemory::start)
     }
 
-    fn size(&self) -> Result<usize> {
-        self.len
-            .checked_mul(self.element.size())
-            .filter(|&size| size <= isize::MAX as usize)
-            .ok_or_else(|| self.no_room())
+    /// The bytes of some elements, in memory that has been allocated.
+    pub(super) fn bytes(&self, span: Span) -> Range<usize> {
+        span.start * self.element.size()..span.end.min(self.len) * self.element.size()
     }
 
-    fn no_room(&self) -> Error {
+    pub(super) fn size(&self) -> Result<usize> {
+        let size = self.len.checked_mul(self.element.size());
+        size.filter(|&size| size <= isize::MAX as usize).ok_or_else(|| self.no_room())
+    }
+
+    /// With room to align elements that ask for more than drivers give.
+    fn padded_size(&self) -> Result<usize> {
+        const DRIVERS_ALIGN: usize = 256;
+        Ok(self.size()? + self.element.align().saturating_sub(DRIVERS_ALIGN))
+    }
+
+    pub(super) fn no_room(&self) -> Error {
         let (len, each) = (self.len, self.element.size());
         let size = len as u128 * each as u128;
         Error::new(ErrorKind::OutOfMemory, format!("cannot allocate {size} bytes for a buffer of {len} elements"))
-    }
-
-    fn host_memory(&self, copies: &mut Copies) -> Result<NonNull<u8>> {
-        let memory = match &mut copies.host {
-            Some(memory) => memory,
-            none => none.insert(HostMemory::zeroed(self.size()?, self.element.align()).ok_or_else(|| self.no_room())?),
-        };
-        Ok(memory.start())
-    }
-
-    fn update_host(&self, copies: &mut Copies) -> Result<NonNull<u8>> {
-        let start = self.host_memory(copies)?;
-        if copies.host_is_current {
-            return Ok(start);
-        }
-        let size = self.size()?;
-        // SAFETY: the memory has this size, and nothing borrows a copy that is not current.
-        let bytes = unsafe { NonNull::slice_from_raw_parts(start.cast::<MaybeUninit<u8>>(), size).as_mut() };
-        match &copies.pattern {
-            Some(Pattern::Zeros) => {}
-            Some(Pattern::Repeat(element)) => repeat(element, bytes),
-            None => {
-                let (replica, _) = copies.replicas.iter().find(|(_, current)| *current).expect("some copy is current");
-                replica.wait_for_writers();
-                if size != 0 {
-                    // SAFETY: the replica has this size.
-                    unsafe {
-                        replica.timeline.copy(Direction::ToHost, replica.address(), bytes.as_mut_ptr() as u64, size)
-                    }?;
-                }
-            }
-        }
-        copies.host_is_current = true;
-        Ok(start)
-    }
-
-    fn update_replica(&self, copies: &mut Copies, replica: &Replica) -> Result<()> {
-        let (stream, address, size) = (replica.timeline.stream, replica.address(), self.size()?);
-        match &copies.pattern {
-            Some(_) if size == 0 => {}
-            // SAFETY: the replica has this size.
-            Some(Pattern::Zeros) => unsafe { stream.fill(replica.timeline.queue, address, size, &[0]) }?,
-            Some(Pattern::Repeat(element)) => {
-                // SAFETY: the replica has this size, and the element lasts until the wait.
-                let filled = unsafe { stream.fill(replica.timeline.queue, address, size, element) };
-                stream.wait(replica.timeline.queue).and(filled)?;
-            }
-            None => {
-                let bytes = self.update_host(copies)?.as_ptr() as u64;
-                if size != 0 {
-                    // SAFETY: both copies have this size, and a current copy does not change under the lock.
-                    unsafe { replica.timeline.copy(Direction::ToDevice, bytes, address, size) }?;
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
-impl Copies {
-    /// Makes one replica, or else the host's copy, the only current one, ahead of a write to it. Launches elsewhere are
-    /// retired first, so that they do not see a failure of that write.
-    fn keep_only(&mut self, kept: Option<usize>) {
-        (self.pattern, self.host_is_current) = (None, kept.is_none());
-        for (place, (replica, is_current)) in self.replicas.iter_mut().enumerate() {
-            if Some(place) != kept {
-                replica.wait_for_users();
-                *is_current = false;
-            }
-        }
-    }
-}
-
-impl Drop for Copies {
-    fn drop(&mut self) {
-        self.replicas.drain(..).for_each(|(replica, _)| replica.timeline.release(replica));
     }
 }

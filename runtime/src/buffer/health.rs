@@ -1,0 +1,55 @@
+//! Which of a buffer's elements are failed.
+
+use std::sync::{
+    Mutex,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
+
+use rangemap::RangeMap;
+
+use crate::{Error, hazards::Span, lock};
+
+/// The failures that retired work has left. Queued work shares it with the buffer.
+#[derive(Default)]
+pub struct Health {
+    /// Spares healthy buffers the lock. Whoever must see a change has waited for it, or has a later borrow.
+    has_failures: AtomicBool,
+    failures: Mutex<RangeMap<usize, Failure>>,
+}
+
+#[derive(Clone)]
+struct Failure(Error);
+
+impl PartialEq for Failure {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.is(&other.0)
+    }
+}
+
+impl Eq for Failure {}
+
+impl Health {
+    /// The failure of the first of these elements that has one.
+    #[inline]
+    pub fn failure(&self, span: Span) -> Option<Error> {
+        if self.has_failures.load(Relaxed) { self.find(span) } else { None }
+    }
+
+    #[cold]
+    fn find(&self, span: Span) -> Option<Error> {
+        let failures = lock(&self.failures);
+        failures.overlapping(span.range()).next().filter(|_| !span.is_empty()).map(|(_, failure)| failure.0.clone())
+    }
+
+    pub fn replace(&self, span: Span, failure: Option<Error>) {
+        if span.is_empty() || failure.is_none() && !self.has_failures.load(Relaxed) {
+            return;
+        }
+        let mut failures = lock(&self.failures);
+        match failure {
+            Some(error) => failures.insert(span.range(), Failure(error)),
+            None => failures.remove(span.range()),
+        }
+        self.has_failures.store(!failures.is_empty(), Relaxed);
+    }
+}

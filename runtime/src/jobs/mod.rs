@@ -1,0 +1,110 @@
+//! Work that waits on the host: host tasks, and whatever must follow one or must follow another device.
+//!
+//! A job *claims* the elements that it will use. Later work that conflicts with a claim becomes a job too, or waits. A
+//! job runs on a worker once those before it are done, and a job for a device is done as soon as it has submitted.
+
+mod exit;
+mod workers;
+
+use std::{
+    mem,
+    sync::{
+        Arc, Mutex, OnceLock,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
+
+pub use exit::{guard_exit, guard_exit_before_drivers, holding_off_exit, letting_exit};
+pub use workers::is_worker;
+
+use crate::{
+    Event,
+    hazards::{Hazards, Span},
+    lock,
+};
+
+type Work = Box<dyn FnOnce() -> Event + Send>;
+
+pub struct Job {
+    /// What it did or submitted.
+    result: OnceLock<Event>,
+    /// The unfinished jobs before it, and one more until it is released.
+    blockers: AtomicUsize,
+    work: Mutex<Option<Work>>,
+    successors: Mutex<Vec<Arc<Job>>>,
+}
+
+impl Job {
+    /// A job that runs after these, and not before [`Self::release`]. `work` does not unwind.
+    pub fn new(earlier: &[Arc<Self>], work: Work) -> Arc<Self> {
+        let (result, successors) = Default::default();
+        let job = Arc::new(Self { result, blockers: AtomicUsize::new(1), work: Mutex::new(Some(work)), successors });
+        for earlier in earlier {
+            let mut successors = lock(&earlier.successors);
+            if !earlier.is_done() {
+                job.blockers.fetch_add(1, Ordering::Relaxed);
+                successors.push(job.clone());
+            }
+        }
+        job
+    }
+
+    /// Takes away one blocker.
+    pub fn release(self: Arc<Self>) {
+        if self.blockers.fetch_sub(1, Ordering::AcqRel) == 1 {
+            workers::run(self);
+        }
+    }
+
+    fn run(&self) {
+        let work = lock(&self.work).take().expect("a job runs once");
+        _ = self.result.set(holding_off_exit(work));
+        let successors = mem::take(&mut *lock(&self.successors));
+        successors.into_iter().for_each(Self::release);
+    }
+
+    pub fn result(&self) -> Option<&Event> {
+        self.result.get()
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.result().is_some()
+    }
+
+    pub fn wait(&self) -> &Event {
+        self.result.wait()
+    }
+}
+
+/// The jobs that will use one buffer.
+#[derive(Default)]
+pub struct Claims {
+    /// Spares a buffer without jobs the lock.
+    unfinished: AtomicUsize,
+    jobs: Mutex<Hazards<Arc<Job>>>,
+}
+
+impl Claims {
+    #[inline]
+    pub fn are_none(&self) -> bool {
+        self.unfinished.load(Ordering::Acquire) == 0
+    }
+
+    /// The unfinished jobs that a use would follow.
+    pub fn conflicts(&self, span: Span, writes: bool) -> Vec<Arc<Job>> {
+        if self.are_none() {
+            return Vec::new();
+        }
+        lock(&self.jobs).conflicts(span, writes).filter(|job| !job.is_done()).cloned().collect()
+    }
+
+    /// Adds a job that follows its conflicts. Its work ends the claim.
+    pub fn add(&self, span: Span, writes: bool, job: &Arc<Job>) {
+        self.unfinished.fetch_add(1, Ordering::Relaxed);
+        lock(&self.jobs).add(span, writes, job.clone(), |job| job.is_done(), |_| false);
+    }
+
+    pub fn end_one(&self) {
+        self.unfinished.fetch_sub(1, Ordering::Release);
+    }
+}

@@ -1,0 +1,151 @@
+//! Copies, fills and transfers that the user asks for.
+
+use std::io::Read;
+
+use falx_backends::driver::Direction;
+use falx_compiler::Plain;
+
+use super::Queue;
+use crate::{
+    Error, Event, Result, Storage, StorageMut,
+    arguments::{Access, Argument, buffers, bytes_of},
+    buffer::{Pattern, Region, Replica, Target, check_lengths},
+    event::Progress,
+    submit::{Command, refuse, submit},
+    timeline::{Ending, Entry, Timeline},
+};
+
+/// The host memory through which elements go from one device to another.
+const RELAY_SIZE: usize = 32 << 20;
+
+impl Queue {
+    /// Replaces the elements of `to`, and their failure, by those of `from`. They end up on this queue's device, unless `to`
+    /// is explicit memory.
+    ///
+    /// Within a GPU, or between it and its [`PinnedMemory`](crate::PinnedMemory), the call returns at once. From ordinary
+    /// host memory it returns when the copy is over, which kernels may overlap with.
+    ///
+    /// # Errors
+    ///
+    /// The lengths differ, memory runs out, or the driver refuses. `to` is then failed.
+    pub fn copy<T: Plain>(
+        &self,
+        from: &impl Storage<Element = T>,
+        to: &mut impl StorageMut<Element = T>,
+    ) -> Result<Event> {
+        let (from, to) = (from.region(), Storage::region(&*to));
+        let arguments = [Argument::buffer(from, Access::Read), Argument::buffer(to, Access::Replace)];
+        check_lengths(from.len, to.len, "buffer").map_err(|error| refuse(self, error, &arguments))?;
+        submit(self, Command::Copy, &arguments)
+    }
+
+    /// Sets every element on this queue's device, and ends their failure. [`Buffer::fill`](crate::Buffer::fill) leaves that
+    /// to wherever they are next used.
+    ///
+    /// # Errors
+    ///
+    /// Memory runs out, or the driver refuses.
+    pub fn fill<T: Plain>(&self, to: &mut impl StorageMut<Element = T>, value: T) -> Result<Event> {
+        let arguments = [Argument::buffer(Storage::region(&*to), Access::Write)];
+        submit(self, Command::Fill(Pattern::of(bytes_of(&[value]))), &arguments)
+    }
+
+    /// Starts to bring elements to this queue's device, and returns at once.
+    pub fn prefetch(&self, elements: &impl Storage) -> Result<Event> {
+        submit(self, Command::Prefetch, &[Argument::buffer(elements.region(), Access::Read)])
+    }
+
+    /// Replaces the elements of `to`, and ends their failure. They go straight to this queue's device, unless `to` is explicit
+    /// memory, and are there when the call returns.
+    ///
+    /// # Errors
+    ///
+    /// The lengths differ, memory runs out, or the transfer fails.
+    pub fn upload<T: Plain>(&self, from: &[T], to: &mut impl StorageMut<Element = T>) -> Result<()> {
+        self.follow_events()?;
+        // SAFETY: the elements are `T`s, which are `Plain`, and are borrowed exclusively.
+        unsafe { Storage::region(&*to).copy_from_slice(self.timeline(), from) }
+    }
+
+    /// [`upload`](Self::upload) from a reader of the elements' bytes, through 2 MiB of pinned memory. Gives how many elements
+    /// it read. If the reader ends early, the others are zeros.
+    ///
+    /// # Errors
+    ///
+    /// The reader fails or ends within an element, memory runs out, or a transfer fails. What was written is then failed.
+    pub fn read_from<T: Plain>(&self, mut from: impl Read, to: &mut impl StorageMut<Element = T>) -> Result<usize> {
+        self.follow_events()?;
+        Storage::region(&*to).after_jobs(true).read_from(self.timeline(), &mut from)
+    }
+
+    fn follow_events(&self) -> Result<()> {
+        self.wait_for_events(None).map_or(Ok(()), |error| Err(error.report()))
+    }
+}
+
+/// Copies the first argument to the second.
+pub fn start(queue: &Queue, arguments: &[Argument]) -> Result<Progress> {
+    let mut regions = buffers(arguments).map(|(region, _)| region);
+    let [from, to] = [(); 2].map(|()| regions.next().expect("a copy has two"));
+    let is_at_home = |region: Region| region.check_home(queue.timeline()).is_ok();
+    match queue.timeline() {
+        Some(timeline) if is_at_home(from) && is_at_home(to) && !from.must_upload_to(timeline) => {
+            enqueue(queue, timeline, from, to)
+        }
+        timeline => queue.run_on_host(|| match from.failure() {
+            Some(failure) => Ok(Some(failure.inherit())),
+            None => to.overwrite(timeline, |target| through_host(from, target)).map(|()| None),
+        }),
+    }
+}
+
+fn enqueue(queue: &Queue, timeline: &'static Timeline, from: Region, to: Region) -> Result<Progress> {
+    let (source, target, size) = (from.on_device(timeline, false)?, to.room_on(timeline)?, to.size());
+    let direction = match (source.is_pinned(), target.is_pinned()) {
+        (true, false) => Direction::ToDevice,
+        (false, true) => Direction::ToHost,
+        _ => Direction::Within,
+    };
+    let address = |region: Region, replica: &Replica| match replica.is_pinned() && direction != Direction::Within {
+        true => region.on_host_as_it_is().map(|start| start.as_ptr().expose_provenance() as u64),
+        false => Ok(region.address(replica)),
+    };
+    let (from_address, to_address) = (address(from, source)?, address(to, target)?);
+    let uses = [from.used(source, Access::Read), to.used(target, Access::Replace)];
+    let _span = tracing::debug_span!("copy", ?direction, bytes = size).entered();
+    let mut skipped = None;
+    // A copy that does not run must not leave the target's old bytes as its contents.
+    let copied = to.replace(Some(target), || {
+        let progress = match from.known_failure() {
+            Some(failure) => Progress::Over(Some(failure.inherit()), None),
+            None => queue.enqueue(Entry::new(Some(queue), &uses, Ending::Other), |stream, _| match size {
+                0 => Ok(()),
+                // SAFETY: the entry keeps both, and one is borrowed exclusively, so they do not overlap.
+                _ => unsafe { timeline.accelerator.copy(stream, direction, from_address, to_address, size) },
+            })?,
+        };
+        let Progress::Over(Some(failure), _) = progress else { return Ok(progress) };
+        Err::<_, Error>(skipped.insert(failure).clone())
+    });
+    skipped.map_or(copied, |failure| Ok(Progress::Over(Some(failure), None)))
+}
+
+fn through_host(from: Region, mut target: Target) -> Result<()> {
+    if let Target::Host(bytes) = target {
+        return from.read_into(bytes);
+    }
+    if from.check_home(None).is_ok() {
+        let start = from.on_host(false)?.as_ptr().cast();
+        // SAFETY: the host's copy is current and is not written while shared. The target has its size.
+        return unsafe { target.write(0, std::slice::from_raw_parts(start, from.size())) };
+    }
+    let step = RELAY_SIZE.div_ceil(from.element_size().max(1));
+    let mut relay = Box::new_uninit_slice(step.min(from.len) * from.element_size());
+    (0..from.len).step_by(step).try_for_each(|start| {
+        let part = from.part(start, step.min(from.len - start));
+        let bytes = &mut relay[..part.size()];
+        part.read_into(bytes)?;
+        // SAFETY: the target has as many elements as `from`.
+        unsafe { target.write(start * from.element_size(), bytes) }
+    })
+}
