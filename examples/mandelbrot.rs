@@ -33,8 +33,9 @@ fn colour([y, x]: [usize; 2], [height, width]: [usize; 2]) -> [u8; 3] {
     [time * time / 6.0, time * 6.0, 20.0 + time * 12.0].map(|channel| channel as u8)
 }
 
+/// Colours one pixel.
 #[kernel]
-fn draw(pixel: [usize; 2], mut image: ViewMut<'_, [u8; 3], 2>) {
+pub fn draw(pixel: [usize; 2], mut image: ViewMut<'_, [u8; 3], 2>) {
     image[pixel] = colour(pixel, image.shape());
 }
 

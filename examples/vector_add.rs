@@ -1,9 +1,10 @@
-//! Adds two vectors on the best device. `FALX_DEVICE=cpu` or `cuda` picks another.
+//! Adds two vectors on the best device. `FALX_DEVICE=cpu`, `cuda` or `hip` picks another.
 
 use falx::prelude::*;
 
+/// Adds one pair of elements.
 #[kernel]
-fn add_elements(i: usize, a: &[f32], b: &[f32], c: &mut [f32]) {
+pub fn add_elements(i: usize, a: &[f32], b: &[f32], c: &mut [f32]) {
     c[i] = a[i] + b[i];
 }
 

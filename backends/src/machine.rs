@@ -54,23 +54,35 @@ pub(crate) fn hardware(target: &Target) -> Hardware {
 /// The machine that the major version `llvm` compiles a target's code for.
 pub(crate) fn select(target: &Target, llvm: u32) -> Result<Machine, GenerateError> {
     let unknown = |known: String| GenerateError::UnknownArchitecture { target: target.to_string(), llvm, known };
-    let plain = |isa| Machine { isa, processor: target.to_string(), features: String::new() };
+    let plain = |isa, processor| Machine { isa, processor, features: String::new(), code_object_version: 0 };
     match target {
-        Target::Cpu(_) => Ok(plain(Isa::X86)),
+        Target::Cpu(_) => Ok(plain(Isa::X86, target.to_string())),
         // The driver compiles PTX for any GPU that is at least as new as its target.
         Target::Cuda { compute_capability } => {
             let newest =
                 NVIDIA.iter().rfind(|(capability, _, since)| capability <= compute_capability && *since <= llvm);
             let ((major, minor), ptx, _) = newest.ok_or_else(|| unknown("sm_50 and later".into()))?;
             let features = format!("+ptx{}", ptx.max(&OLDEST_PTX));
-            Ok(Machine { isa: Isa::Nvptx, processor: format!("sm_{major}{minor}"), features })
+            Ok(Machine { features, ..plain(Isa::Nvptx, format!("sm_{major}{minor}")) })
         }
-        Target::Amd { architecture } => {
-            let lists = AMD.iter().filter(|(since, _)| *since <= llvm);
-            let known: Vec<_> = lists.flat_map(|(_, names)| names.split(' ')).collect();
-            if known.contains(&architecture.as_str()) { Ok(plain(Isa::Amdgpu)) } else { Err(unknown(known.join(", "))) }
+        &Target::Amd { ref architecture, wave_size, code_object_version } => {
+            let known = amd_architectures(llvm);
+            // CDNA has no other waves, and in RDNA's waves of 64 a shuffle reaches only its own half.
+            let usual = Target::amd(architecture).sub_group_size();
+            if !known.contains(&architecture.as_str()) {
+                Err(unknown(known.join(", ")))
+            } else if wave_size != usual || !(4..=5).contains(&code_object_version) {
+                Err(unknown(format!("{architecture} with waves of {usual}, in code object version 4 or 5")))
+            } else {
+                Ok(Machine { code_object_version, ..plain(Isa::Amdgpu, architecture.clone()) })
+            }
         }
     }
+}
+
+/// The AMD architectures that Falx compiles for with this major version of LLVM.
+pub(crate) fn amd_architectures(llvm: u32) -> Vec<&'static str> {
+    AMD.iter().filter(|(since, _)| *since <= llvm).flat_map(|(_, names)| names.split(' ')).collect()
 }
 
 #[cfg(test)]
@@ -89,9 +101,19 @@ mod tests {
 
     #[test]
     fn an_amd_architecture_newer_than_llvm_is_an_error() {
-        let target = Target::Amd { architecture: "gfx950".into() };
+        let target = Target::amd("gfx950");
         let error = select(&target, 19).unwrap_err().to_string();
         assert!(error.starts_with("cannot compile for `gfx950`: with LLVM 19, Falx knows gfx900, "), "{error}");
         assert_eq!(select(&target, 22).unwrap().processor, "gfx950");
+    }
+
+    #[test]
+    fn an_unusual_wave_size_or_code_object_version_is_an_error() {
+        for (wave_size, code_object_version) in [(64, 5), (32, 3)] {
+            let target = Target::Amd { architecture: "gfx1100".into(), wave_size, code_object_version };
+            let error = select(&target, 22).unwrap_err().to_string();
+            assert!(error.contains(&format!("`gfx1100-wave{wave_size}-v{code_object_version}`")), "{error}");
+            assert!(error.ends_with("knows gfx1100 with waves of 32, in code object version 4 or 5"), "{error}");
+        }
     }
 }

@@ -18,10 +18,20 @@ pub enum Target {
     Amd {
         /// The architecture's name without features, such as `gfx942`.
         architecture: String,
+        /// The lanes of a wave.
+        wave_size: u32,
+        /// The code object version: 4 or 5.
+        code_object_version: u32,
     },
 }
 
 impl Target {
+    /// An AMD architecture, such as `gfx942`, as ROCm 6 and later run it.
+    pub fn amd(architecture: &str) -> Self {
+        let wave_size = if architecture.starts_with("gfx9") { 64 } else { 32 };
+        Self::Amd { architecture: architecture.into(), wave_size, code_object_version: 5 }
+    }
+
     /// This machine's processor, capped at the level that the environment variable `FALX_CPU` names.
     pub fn host() -> Result<Self, GenerateError> {
         let detected = CpuLevel::detect()?;
@@ -37,8 +47,8 @@ impl Target {
     pub fn sub_group_size(&self) -> u32 {
         match self {
             Self::Cpu(_) => 16,
-            Self::Amd { architecture } if architecture.starts_with("gfx9") => 64,
-            Self::Cuda { .. } | Self::Amd { .. } => 32,
+            Self::Cuda { .. } => 32,
+            Self::Amd { wave_size, .. } => *wave_size,
         }
     }
 }
@@ -48,7 +58,10 @@ impl fmt::Display for Target {
         match self {
             Self::Cpu(level) => f.write_str(level.name()),
             Self::Cuda { compute_capability: (major, minor) } => write!(f, "sm_{major}{minor}"),
-            Self::Amd { architecture } => f.write_str(architecture),
+            Self::Amd { architecture, .. } if *self == Self::amd(architecture) => f.write_str(architecture),
+            Self::Amd { architecture, wave_size, code_object_version } => {
+                write!(f, "{architecture}-wave{wave_size}-v{code_object_version}")
+            }
         }
     }
 }

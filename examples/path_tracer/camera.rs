@@ -2,9 +2,9 @@
 
 use falx::prelude::*;
 
-use crate::random::Random;
-use crate::trace::{Ray, Sphere, radiance};
-use crate::vector::Vec3;
+use super::random::Random;
+use super::trace::{Ray, Sphere, radiance};
+use super::vector::Vec3;
 
 /// A pinhole camera.
 #[derive(Clone, Copy, DeviceType)]

@@ -15,8 +15,9 @@ use random::Random;
 use trace::{Material, Sphere};
 use vector::Vec3;
 
+/// Traces the rays of one pixel.
 #[kernel]
-fn shade([y, x]: [usize; 2], camera: Camera, spheres: &[Sphere], pixels: &mut [[u8; 3]]) {
+pub fn shade([y, x]: [usize; 2], camera: Camera, spheres: &[Sphere], pixels: &mut [[u8; 3]]) {
     pixels[y * camera.width + x] = camera.pixel(spheres, [y, x]);
 }
 
@@ -27,7 +28,7 @@ fn render(queue: &Queue, camera: Camera, spheres: &[Sphere]) -> falx::Result<Vec
 }
 
 /// Three large spheres on the ground, in a ring of small ones.
-fn scene(size: [usize; 2], samples: u32) -> (Camera, Vec<Sphere>) {
+pub fn scene(size: [usize; 2], samples: u32) -> (Camera, Vec<Sphere>) {
     const GROUND_RADIUS: f32 = 200.0;
     let ground = Sphere {
         center: Vec3::new(0.0, -GROUND_RADIUS, 0.0),

@@ -4,7 +4,7 @@ use std::f32::consts::TAU;
 
 use falx::prelude::*;
 
-use crate::vector::Vec3;
+use super::vector::Vec3;
 
 /// A Weyl sequence put through an integer hash.
 #[derive(DeviceType)]

@@ -2,8 +2,8 @@
 
 use falx::prelude::*;
 
-use crate::random::Random;
-use crate::vector::Vec3;
+use super::random::Random;
+use super::vector::Vec3;
 
 const MAX_BOUNCES: usize = 12;
 

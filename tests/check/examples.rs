@@ -1,7 +1,7 @@
 //! The examples are right, and each barrier and atomic in them is missed when it is taken out.
 
 use falx::prelude::*;
-use falx_backends::{Generator, Target};
+use falx_backends::{Generator, Stage, Target};
 use falx_compiler::{ir::Group, source::Specialization};
 
 use crate::mutation::{Mutation::*, mutate};
@@ -19,7 +19,9 @@ examples! {
     mandelbrot "../../examples/mandelbrot.rs"
     matrix_product "../../examples/matrix_product.rs"
     n_body "../../examples/n_body.rs"
+    path_tracer "../../examples/path_tracer/main.rs"
     tree_reduction "../../examples/tree_reduction.rs"
+    vector_add "../../examples/vector_add.rs"
 }
 
 /// Both widths, and the device that `FALX_DEVICE` names.
@@ -132,22 +134,31 @@ fn the_n_body_simulation_needs_both_barriers() {
 }
 
 #[test]
-fn the_examples_with_groups_compile_for_gpus() {
-    let (bytes, bodies, numbers) = (Buffer::zeroed(0), Buffer::zeroed(0), Buffer::zeroed(0));
-    let (matrix, mut product) = (Buffer::zeroed(0), Buffer::zeroed(0));
-    let [a, b] = [[0, 0]; 2].map(|shape| View::of(&matrix, shape).unwrap());
+fn every_example_compiles_for_each_gpu() {
+    let (bytes, bodies, numbers, floats) = (Buffer::zeroed(0), Buffer::zeroed(0), Buffer::zeroed(0), Buffer::zeroed(0));
+    let (mut product, mut pixels, (camera, spheres)) =
+        (Buffer::zeroed(0), Buffer::zeroed(0), path_tracer::scene([1, 1], 1));
+    let [a, b] = [[0, 0]; 2].map(|shape| View::of(&floats, shape).unwrap());
     let kernels = [
-        (histogram::count(&bytes, &mut Buffer::zeroed(0)).into_parts().0, [1, 1, 256]),
-        (matrix_product::multiply(a, b, ViewMut::of(&mut product, [0, 0]).unwrap()).into_parts().0, [1, 16, 16]),
-        (n_body::step(&bodies, &mut Buffer::zeroed(0)).into_parts().0, [1, 1, 64]),
-        (tree_reduction::sum_each_group(&numbers, &mut Buffer::zeroed(0)).into_parts().0, [1, 1, 256]),
+        (histogram::count(&bytes, &mut Buffer::zeroed(0)).into_parts().0, Some([1, 1, 256])),
+        (mandelbrot::draw(ViewMut::of(&mut pixels, [0, 0]).unwrap()).into_parts().0, None),
+        (matrix_product::multiply(a, b, ViewMut::of(&mut product, [0, 0]).unwrap()).into_parts().0, Some([1, 16, 16])),
+        (n_body::step(&bodies, &mut Buffer::zeroed(0)).into_parts().0, Some([1, 1, 64])),
+        (path_tracer::shade(camera, &Buffer::from(spheres), &mut Buffer::zeroed(0)).into_parts().0, None),
+        (tree_reduction::sum_each_group(&numbers, &mut Buffer::zeroed(0)).into_parts().0, Some([1, 1, 256])),
+        (vector_add::add_elements(&floats, &floats, &mut Buffer::zeroed(0)).into_parts().0, None),
     ];
-    let amd = ["gfx942", "gfx1100"].map(|name| Target::Amd { architecture: name.into() });
-    for target in amd.into_iter().chain([Target::Cuda { compute_capability: (9, 0) }]) {
+    let amd = ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"].map(Target::amd);
+    let llvm = falx_compiler::llvm::open().unwrap().version().major;
+    let known = amd.into_iter().filter(|target| llvm > 19 || *target != Target::amd("gfx950"));
+    for target in known.chain([Target::Cuda { compute_capability: (9, 0) }]) {
         for (source, size) in kernels {
-            let group = Some(Group { size, sub_group_size: target.sub_group_size() });
-            let program = source(Specialization { group, ..Specialization::default() }).unwrap();
-            assert!(Generator::new(&target).code(&program.kernel).unwrap().group.is_some());
+            let group = size.map(|size| Group { size, sub_group_size: target.sub_group_size() });
+            let kernel = source(Specialization { group, ..Specialization::default() }).unwrap().kernel;
+            assert_eq!(Generator::new(&target).code(&kernel).unwrap().group.map(|it| it.size), size);
+            let text = Generator::new(&target).text(&kernel, Stage::Assembly).unwrap();
+            let is_lean = text.contains(".private_segment_fixed_size: 0") && !text.contains("\tflat_");
+            assert!(is_lean || matches!(target, Target::Cuda { .. }), "{target} uses scratch or flat memory:\n{text}");
         }
     }
 }

@@ -46,7 +46,8 @@ fn a_streaming_kernel_moves_16_bytes_at_a_time_on_gpus() {
             (format!("ld.global.nc {vector}"), format!("st.global {}", if splits { "32" } else { vector }));
         expect(&kernel, &H100, Stage::Assembly, &[".version 7.8", &load, &store], &[".local", "call"]);
         for target in amd() {
-            let wide = if target.to_string().starts_with("gfx9") { "dwordx4" } else { "b128" };
+            let wide =
+                if target.sub_group_size() == 64 || target == Target::amd("gfx1030") { "dwordx4" } else { "b128" };
             let present =
                 [&format!("global_load_{wide}"), &format!("global_store_{wide}"), "private_segment_fixed_size: 0"];
             expect(&kernel, &target, Stage::Assembly, &present, &["flat_load", "flat_store", "hostcall"]);

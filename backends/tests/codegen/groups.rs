@@ -113,7 +113,11 @@ fn orderings_and_scopes_reach_the_instructions() {
     }
     for target in amd() {
         let add = |is_local| one_atomic(FloatAdd, F32, is_local, (Relaxed, Scope::Device), &target);
-        expect(&add(false), &target, Stage::Assembly, &["global_atomic_add_f32"], &["cmpswap"]);
+        if target == Target::amd("gfx1030") {
+            expect(&add(false), &target, Stage::Assembly, &["global_atomic_cmpswap"], &[]);
+        } else {
+            expect(&add(false), &target, Stage::Assembly, &["global_atomic_add_f32"], &["cmpswap"]);
+        }
         expect(&add(true), &target, Stage::Assembly, &["ds_add_rtn_f32"], &["ds_cmp"]);
     }
     expect(&one_atomic(Add, I32, true, (SeqCst, Scope::Device), &AVX512), &AVX512, Stage::Assembly, &[], &["lock"]);
@@ -186,5 +190,5 @@ fn an_item_can_wait_for_a_later_one_or_hear_that_it_failed() {
         assert_eq!(log[2..][..log[0] as usize].chunks(2).map(|record| record[1]).collect::<Vec<_>>(), printed);
     }
     expect(&chain(2, &H100), &H100, Stage::Assembly, &["ld.relaxed.gpu.global.b64"], &[]);
-    amd().for_each(|target| expect(&chain(2, &target), &target, Stage::LlvmIr, &["amdgcn.ballot"], &[]));
+    amd().for_each(|target| expect(&chain(2, &target), &target, Stage::LlvmIr, &["asm s_endpgm"], &[]));
 }

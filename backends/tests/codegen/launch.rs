@@ -45,8 +45,9 @@ pub fn cpus() -> impl Iterator<Item = Target> {
 
 pub fn gpus() -> impl Iterator<Item = Target> {
     let cuda = [(5, 0), (9, 0)].map(|compute_capability| Target::Cuda { compute_capability });
-    let amd = ["gfx90a", "gfx942", "gfx1100", "gfx1201"].map(|name| Target::Amd { architecture: name.into() });
-    cuda.into_iter().chain(amd)
+    let has_gfx950 = falx_compiler::llvm::open().unwrap().version().major > 19;
+    let amd = ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"];
+    cuda.into_iter().chain(amd.into_iter().filter(move |&name| name != "gfx950" || has_gfx950).map(Target::amd))
 }
 
 pub fn load(kernel: &Kernel, target: &Target, widening: Widening) -> Loaded {

@@ -1,6 +1,7 @@
 //! Tests of the passes and code generators, on IR that is built by hand or at random.
 #![cfg(all(target_arch = "x86_64", target_os = "linux"))]
 
+mod amd;
 mod assembly;
 mod fuzz;
 mod groups;

@@ -129,7 +129,7 @@ fn private_arrays_work_up_to_the_limit_and_are_refused_past_it() {
 #[test]
 fn what_a_target_cannot_take_is_an_error() {
     let mut kernel = triad(Scalar::F32);
-    let error = generate(&kernel, &Target::Amd { architecture: "gfx9999".into() }).unwrap_err();
+    let error = generate(&kernel, &Target::amd("gfx9999")).unwrap_err();
     assert!(matches!(error, GenerateError::UnknownArchitecture { .. }), "{error}");
     kernel.arguments_size = 5000;
     gpus()

@@ -23,7 +23,8 @@ fn load_as_gpu(kernel: &Kernel) -> (Loaded, u64) {
             instruction.op = Op::Load { memory, offset };
         }
     }
-    let machine = Machine { isa: Isa::X86, processor: "x86-64".into(), features: String::new() };
+    let machine =
+        Machine { isa: Isa::X86, processor: "x86-64".into(), features: String::new(), code_object_version: 0 };
     let bytes = llvm::compile(llvm::open().unwrap(), &program, &machine, Output::Object).unwrap();
     (Loaded::new(&Code { bytes, items_per_thread: 1, group: None }).unwrap(), program.items.into())
 }

@@ -10,7 +10,7 @@ use inkwell::llvm_sys::{LLVMDiagnosticSeverity, core};
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{CodeModel, FileType, InitializationConfig, RelocMode, Target, TargetMachine, TargetTriple};
 
-use super::{Library, emit};
+use super::{Library, amd_faults, emit};
 use crate::ir::{Kernel, Op};
 use crate::passes::ThreadProgram;
 
@@ -40,6 +40,8 @@ pub struct Machine {
     pub processor: String,
     /// LLVM's feature string.
     pub features: String,
+    /// AMD's code object version. The other instruction sets ignore it.
+    pub code_object_version: u32,
 }
 
 /// What to make.
@@ -66,7 +68,7 @@ impl CompileError {
 
 /// Compiles a verified thread program.
 pub fn compile(
-    _: &Library,
+    library: &Library,
     program: &ThreadProgram,
     machine: &Machine,
     output: Output,
@@ -82,6 +84,9 @@ pub fn compile(
     emit::kernel(&context, &module, program, machine)?;
     module.verify().map_err(CompileError::new)?;
     module.run_passes(&pipeline(&program.kernel), &target, PassBuilderOptions::create()).map_err(CompileError::new)?;
+    if machine.isa == Isa::Amdgpu {
+        amd_faults::avoid(&module, library.version().major)?;
+    }
     let file_type = match output {
         Output::LlvmIr => return Ok(module.to_string().into_bytes()),
         Output::Assembly => FileType::Assembly,
@@ -110,7 +115,7 @@ fn target_machine(machine: &Machine, kernel: &Kernel) -> Result<TargetMachine, C
         let config = InitializationConfig { asm_parser: false, disassembler: false, ..Default::default() };
         Target::initialize_x86(&config);
         Target::initialize_nvptx(&config);
-        Target::initialize_amd_gpu(&config);
+        Target::initialize_amd_gpu(&InitializationConfig { asm_parser: true, ..config });
     });
     let triple = TargetTriple::create(match machine.isa {
         Isa::X86 => "x86_64-unknown-linux-gnu",

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     Code, GroupNeeds,
-    abi::{ENTRY, Header},
+    abi::{ENTRY, Header, MIN_GPU_AREA_SIZE},
     driver::{Block, DriverError, Executable, Result, Stream},
 };
 
@@ -60,7 +60,7 @@ impl<V: Vendor> Kernel<V> {
 impl<V: Vendor> Executable for Kernel<V> {
     unsafe fn launch(&self, block: &mut Block, Stream(stream): Stream) -> Result<()> {
         let Header { range, local_size, .. } = *block.header();
-        let shared = self.group.map_or(0, |group| (group.area_size + local_size) as u32);
+        let shared = self.group.map_or(0, |group| MIN_GPU_AREA_SIZE.max((group.area_size + local_size) as u32));
         let (api, limits) = (self.vendor.api(), &self.vendor.facts().grid);
         let launch = |Grid { origin, groups: [deep, high, wide], group: [z, y, x] }| {
             block.header().origin = origin;

@@ -4,7 +4,8 @@ use inkwell::values::InstructionOpcode as Opcode;
 use inkwell::{FloatPredicate, IntPredicate};
 
 use super::build::with_lanes;
-use super::{Built, Emitter, Part, Parts};
+use super::ptx::PURE;
+use super::{Built, Emitter, Isa, Part, Parts};
 use crate::ir::{Binary, Cast, Compare, FloatMode, Op, Scalar, Type, Unary};
 
 impl<'c> Emitter<'_, 'c> {
@@ -134,8 +135,19 @@ impl<'c> Emitter<'_, 'c> {
             Cast::FloatToFloat => plain(Opcode::FPTrunc, a),
             Cast::Bits => plain(Opcode::BitCast, a),
             Cast::HalfToFloat => plain(Opcode::FPExt, self.convert(Opcode::BitCast, a, half)?),
-            Cast::FloatToHalf => plain(Opcode::BitCast, self.convert(Opcode::FPTrunc, a, half)?),
+            Cast::FloatToHalf => plain(Opcode::BitCast, self.convert(Opcode::FPTrunc, self.isolate(a)?, half)?),
         }
+    }
+
+    /// Keeps AMD's back end from merging an operation with the rounding to a half that follows. It would make a product
+    /// a multiply-add, which loses the sign of a zero and rounds once instead of twice, and LLVM 19 misrounds a quotient.
+    fn isolate(&self, a: Part<'c>) -> Built<Part<'c>> {
+        if self.isa != Isa::Amdgpu || self.kernel.float_mode == FloatMode::Fast {
+            return Ok(a);
+        }
+        let copy = self.assembly("", "=v,0".into(), Some(a.get_type()), &[a], false)?;
+        self.mark(copy, PURE);
+        Ok(copy.try_as_basic_value().unwrap_basic())
     }
 
     /// `llvm.fptosi.sat` means the same, but x86 takes its vectors apart lane by lane.

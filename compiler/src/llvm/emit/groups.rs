@@ -1,15 +1,17 @@
 //! Ids within groups, and collectives. On a GPU, neither a barrier nor a shuffle waits for a thread that has left.
 
 use inkwell::module::Linkage;
-use inkwell::types::BasicType;
-use inkwell::values::InstructionOpcode as Opcode;
+use inkwell::values::{InstructionOpcode as Opcode, PointerValue};
 
 use super::isa::{GROUP_IN_GRID, THREAD_IN_GROUP};
 use super::{Built, CompileError, Emitter, Isa, Part};
-use crate::ir::{Group, Launch, Op, Ordering, Scalar, Scope, Value};
+use crate::abi::MIN_GPU_AREA_SIZE;
+use crate::ir::{Group, Launch, MemoryData, Op, Ordering, Scalar, Scope, Space, Value};
 
 /// With this many scalar loads, a CPU does better to broadcast from its cache than to shuffle registers.
 const MIN_BROADCASTS: usize = 16;
+/// The local memory that every AMD GPU gives a group.
+const AMDGPU_LOCAL_MEMORY: u64 = 64 << 10;
 
 impl<'c> Emitter<'_, 'c> {
     fn gpu_group(&self) -> Built<Group> {
@@ -95,23 +97,45 @@ impl<'c> Emitter<'_, 'c> {
         if waves == 1 {
             return Ok(own);
         }
-        let counts = self.module.get_global("counts").unwrap_or_else(|| {
-            let counts = self.module.add_global(word.array_type(waves), Some(self.local_space()), "counts");
-            counts.set_initializer(&word.array_type(waves).get_poison());
+        // AMD's barrier counts nothing, so each wave leaves its count in local memory. If the kernel may need all of
+        // that, the waves borrow the first words and put them back.
+        let is_sized = |data: &MemoryData| matches!(data.space, Space::SizedLocal { .. });
+        let own_size = MIN_GPU_AREA_SIZE.next_multiple_of(self.area.align);
+        let borrows =
+            self.area.size + u64::from(own_size) > AMDGPU_LOCAL_MEMORY || self.kernel.memories.values().any(is_sized);
+        let counts = if borrows { self.area_start() } else { self.own_counts(waves) };
+        let cell = |wave| Built::Ok(self.displace(counts, self.apply(Opcode::Mul, wave, self.word(4))?));
+        let wave = self.apply(Opcode::UDiv, self.local_index()?, self.word(group.sub_group_size.into()))?;
+        let exchange = || {
+            self.write(cell(wave)?, own, 4)?;
+            self.barrier(Scope::Group)?;
+            let total = (0..waves).try_fold(self.constant(Scalar::I32, 0), |total, wave| {
+                self.apply(Opcode::Add, total, self.read(cell(self.word(wave.into()))?, word, 4)?.0)
+            })?;
+            self.barrier(Scope::Group)?;
+            // A wave that has left wrote nothing.
+            Ok(self.freeze(total))
+        };
+        if !borrows {
+            return exchange();
+        }
+        self.barrier(Scope::Group)?;
+        let (borrowed, _) = self.read(cell(wave)?, word, 4)?;
+        let total = exchange()?;
+        self.write(cell(wave)?, borrowed, 4)?;
+        self.barrier(Scope::Group)?;
+        Ok(total)
+    }
+
+    fn own_counts(&self, waves: u32) -> PointerValue<'c> {
+        let declare = || {
+            let ty = self.context.i32_type().array_type(waves);
+            let counts = self.module.add_global(ty, Some(self.local_space()), "counts");
+            counts.set_initializer(&ty.get_poison());
             counts.set_linkage(Linkage::Internal);
             counts
-        });
-        let cell =
-            |wave| Built::Ok(self.displace(counts.as_pointer_value(), self.apply(Opcode::Mul, wave, self.word(4))?));
-        let wave = self.apply(Opcode::UDiv, self.local_index()?, self.word(group.sub_group_size.into()))?;
-        self.write(cell(wave)?, own, 4)?;
-        self.barrier(Scope::Group)?;
-        let total = (0..waves).try_fold(self.constant(Scalar::I32, 0), |total, wave| {
-            self.apply(Opcode::Add, total, self.read(cell(self.word(wave.into()))?, word, 4)?.0)
-        })?;
-        self.barrier(Scope::Group)?;
-        // A wave that has left wrote nothing.
-        Ok(self.freeze(total))
+        };
+        self.module.get_global("counts").unwrap_or_else(declare).as_pointer_value()
     }
 
     pub(super) fn shuffle_items(&self, value: Value, lane: Value) -> Built<Part<'c>> {

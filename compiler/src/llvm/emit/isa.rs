@@ -8,7 +8,7 @@ use inkwell::context::Context;
 use inkwell::module::{FlagBehavior, Module};
 use inkwell::values::{FunctionValue, InstructionOpcode as Opcode, PointerValue};
 
-use super::{Built, Emitter, Isa, Part};
+use super::{Built, Emitter, Isa, Machine, Part};
 use crate::abi::{ARGUMENTS_AT, ENTRY, Header, MAX_GROUP_SIZE, Tile};
 use crate::ir::{FloatMode, Group, Kernel, Launch, Scalar};
 
@@ -22,14 +22,11 @@ const AMDGPU_KERNEL_CONVENTION: u32 = 91;
 const GPU_GLOBAL_SPACE: u16 = 1;
 const GPU_LOCAL_SPACE: u16 = 3;
 const AMDGPU_CONSTANT_SPACE: u16 = 4;
-/// Where code object version 5 keeps the group's three `u16` sizes among the implicit arguments.
-const AMDGPU_GROUP_SIZE_AT: usize = 12;
 /// Inputs that AMD's runtime would otherwise prepare for each launch.
-const AMDGPU_UNUSED_INPUTS: [&str; 9] = [
+const AMDGPU_UNUSED_INPUTS: [&str; 8] = [
     "completion-action",
     "default-queue",
     "dispatch-id",
-    "dispatch-ptr",
     "heap-ptr",
     "hostcall-ptr",
     "lds-kernel-id",
@@ -41,7 +38,7 @@ pub(super) fn declare_entry<'c>(
     context: &'c Context,
     module: &Module<'c>,
     kernel: &Kernel,
-    isa: Isa,
+    &Machine { isa, code_object_version, .. }: &Machine,
 ) -> FunctionValue<'c> {
     let pointer = |space: u16| context.ptr_type(space.into()).into();
     let signature = match isa {
@@ -102,7 +99,10 @@ pub(super) fn declare_entry<'c>(
             option("amdgpu-unsafe-fp-atomics", "true");
             option("uniform-work-group-size", "true");
             AMDGPU_UNUSED_INPUTS.iter().for_each(|input| option(&format!("amdgpu-no-{input}"), ""));
-            let version = context.i32_type().const_int(500, false);
+            if code_object_version > 4 {
+                option("amdgpu-no-dispatch-ptr", "");
+            }
+            let version = context.i32_type().const_int(100 * u64::from(code_object_version), false);
             module.add_basic_value_flag("amdhsa_code_object_version", FlagBehavior::Error, version);
         }
     }
@@ -170,9 +170,13 @@ impl<'c> Emitter<'_, 'c> {
             Isa::X86 => return Ok(self.word(0)),
             Isa::Nvptx => self.id_register(["nvvm.read.ptx.sreg.ntid", ""], dimension)?,
             Isa::Amdgpu => {
-                let implicit = self.compute("amdgcn.implicitarg.ptr", &[])?.into_pointer_value();
-                let at = AMDGPU_GROUP_SIZE_AT + (2 - self.kernel.axis(dimension)) * size_of::<u16>();
-                let (size, _) = self.read(self.field(implicit, at), self.llvm_type(Scalar::I16), 2)?;
+                // The three sizes are in the dispatch packet, and from version 5 also in the implicit arguments, which
+                // are quicker to read.
+                let (holder, start) =
+                    if self.machine.code_object_version > 4 { ("implicitarg", 12) } else { ("dispatch", 4) };
+                let holder = self.compute(&format!("amdgcn.{holder}.ptr"), &[])?.into_pointer_value();
+                let at = start + (2 - self.kernel.axis(dimension)) * size_of::<u16>();
+                let (size, _) = self.read(self.field(holder, at), self.llvm_type(Scalar::I16), 2)?;
                 self.convert(Opcode::ZExt, size, self.llvm_type(Scalar::I64))?
             }
         };

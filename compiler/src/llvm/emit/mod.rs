@@ -53,10 +53,12 @@ struct Emitter<'a, 'c> {
     function: FunctionValue<'c>,
     kernel: &'a Kernel,
     isa: Isa,
-    processor: &'a str,
+    machine: &'a Machine,
     area: Area,
-    /// Whether a loop asks if the launch has failed.
-    polls: bool,
+    /// Whether a panic ends its AMD wave on the spot; see [`Self::end_wave`].
+    ends_waves: bool,
+    /// Where a wave that has ended would go on: the next round of the innermost loop, or the end of a nearer construct.
+    sequel: Option<Landing<'c>>,
     hardware: Hardware,
     register_lanes: u16,
     values: SecondaryMap<Value, Parts<'c>>,
@@ -84,7 +86,7 @@ pub(super) fn kernel<'c>(
     let &ThreadProgram { ref kernel, register_lanes, hardware, .. } = program;
     let isa = machine.isa;
     let (values, memories, writable, broadcast, breaks, continues, panics) = Default::default();
-    let (builder, function) = (context.create_builder(), isa::declare_entry(context, module, kernel, isa));
+    let (builder, function) = (context.create_builder(), isa::declare_entry(context, module, kernel, machine));
     let mut emitter = Emitter {
         context,
         module,
@@ -92,9 +94,11 @@ pub(super) fn kernel<'c>(
         function,
         kernel,
         isa,
-        processor: &machine.processor,
+        machine,
         area: program.area(),
-        polls: kernel.instructions().any(|it| it.op == Op::HasFailed),
+        ends_waves: isa == Isa::Amdgpu
+            && kernel.instructions().any(|it| it.op == Op::HasFailed || it.op.collective_scope().is_some()),
+        sequel: None,
         hardware,
         register_lanes,
         values,
@@ -126,6 +130,8 @@ impl<'c> Emitter<'_, 'c> {
                 Ok(())
             }
             Exit::Return => self.leave(false),
+            Exit::Panic(report) if self.ends_waves => self.end_wave(report).and_then(|()| self.pretend_to_go_on()),
+            Exit::Unreachable if self.ends_waves => self.pretend_to_go_on(),
             Exit::Panic(report) => {
                 let block = self.panic_edge(report)?;
                 Ok(self.builder.build_unconditional_branch(block).map(drop)?)
@@ -183,6 +189,7 @@ impl<'c> Emitter<'_, 'c> {
     fn construct(&mut self, label: Label, Instruction { op, results }: &Instruction) -> Built<()> {
         let end = self.landing(results)?;
         let end_block = end.block;
+        let outer_sequel = self.sequel.replace(end.clone());
         self.breaks[label] = Some(end);
         match *op {
             Op::If { condition, then, otherwise, .. } => {
@@ -199,12 +206,14 @@ impl<'c> Emitter<'_, 'c> {
                 let head = self.landing(&self.kernel.regions[body].parameters)?;
                 self.jump(Some(&head), initial)?;
                 self.builder.position_at_end(head.block);
+                self.sequel = Some(head.clone());
                 self.continues[label] = Some(head);
                 self.unrolling[label] = self.unrolling_advice(body);
                 self.region(body)?;
             }
             _ => self.region(op.regions()[0])?,
         }
+        self.sequel = outer_sequel;
         self.builder.position_at_end(end_block);
         Ok(())
     }

@@ -6,12 +6,14 @@ use inkwell::values::CallSiteValue;
 
 use super::{Built, Emitter, Part};
 
+/// The attributes of assembly that only computes. With no bit set, `memory` says that it touches none.
+pub(super) const PURE: &[&str] = &["memory", "nounwind", "willreturn"];
+
 impl<'c> Emitter<'_, 'c> {
     /// An instruction that only computes `$0`, of its first operand's type, from `$1` and so on.
     pub(super) fn ptx_function(&self, text: &str, operands: &[Part<'c>]) -> Built<Part<'c>> {
         let call = self.ptx(text, Some(operands[0].get_type()), operands, false)?;
-        // With no bit set, `memory` says that it touches none.
-        self.mark(call, &["memory", "nounwind", "willreturn"]);
+        self.mark(call, PURE);
         Ok(call.try_as_basic_value().unwrap_basic())
     }
 
@@ -29,7 +31,7 @@ impl<'c> Emitter<'_, 'c> {
 
     /// Whether the GPU has PTX's memory model, with orderings and scopes on its accesses.
     pub(super) fn has_ptx_orderings(&self) -> bool {
-        self.processor.strip_prefix("sm_").and_then(|number| number.parse::<u32>().ok()) >= Some(70)
+        self.machine.processor.strip_prefix("sm_").and_then(|number| number.parse::<u32>().ok()) >= Some(70)
     }
 
     fn ptx(
@@ -72,7 +74,7 @@ impl<'c> Emitter<'_, 'c> {
         }
     }
 
-    fn mark(&self, call: CallSiteValue<'c>, attributes: &[&str]) {
+    pub(super) fn mark(&self, call: CallSiteValue<'c>, attributes: &[&str]) {
         for name in attributes {
             let attribute = self.context.create_enum_attribute(Attribute::get_named_enum_kind_id(name), 0);
             call.add_attribute(AttributeLoc::Function, attribute);

@@ -3,6 +3,8 @@
 use std::mem::offset_of;
 
 use inkwell::basic_block::BasicBlock;
+use inkwell::llvm_sys::core::LLVMGetUndef;
+use inkwell::types::AsTypeRef;
 use inkwell::values::{InstructionOpcode as Opcode, PointerValue};
 use inkwell::{AtomicOrdering, AtomicRMWBinOp, IntPredicate};
 
@@ -18,21 +20,47 @@ const WORD: usize = size_of::<u64>();
 impl<'c> Emitter<'_, 'c> {
     pub(super) fn assert(&mut self, holds: Part<'c>, report: &Report) -> Built<()> {
         let passed = self.new_block();
-        let mut others = passed;
-        // A wave might run its other lanes first, and those may be waiting to hear of the panic. So they leave too.
-        if self.isa == Isa::Amdgpu && self.polls {
-            let failing = self.ballot(self.apply(Opcode::Xor, holds, self.constant(Scalar::Bool, 1))?)?;
-            let doomed = self.new_block();
-            self.branch(self.compare_integers(IntPredicate::EQ, failing, self.word(0))?, passed, doomed, Some(true))?;
-            others = self.new_block();
-            self.builder.position_at_end(others);
-            self.leave(true)?;
-            self.builder.position_at_end(doomed);
+        if self.ends_waves {
+            let failed = self.new_block();
+            self.branch(holds, passed, failed, Some(true))?;
+            self.builder.position_at_end(failed);
+            self.end_wave(report)?;
+            self.builder.build_unconditional_branch(passed)?;
+        } else {
+            let failed = self.panic_edge(report)?;
+            self.branch(holds, passed, failed, Some(true))?;
         }
-        let failed = self.panic_edge(report)?;
-        self.branch(holds, others, failed, Some(true))?;
         self.builder.position_at_end(passed);
         Ok(())
+    }
+
+    /// Reports a panic and ends the whole wave, in code that seems to carry on.
+    ///
+    /// AMD's back end runs a path out of the kernel only after the wave's other lanes have finished. Until then nobody
+    /// would hear of the panic: items that wait for the failed one would hang, and items that miss its results would
+    /// report panics of their own.
+    pub(super) fn end_wave(&self, report: &Report) -> Built<()> {
+        self.report_panic(self.site_and_words(report))?;
+        // A block can be entered with no lane active.
+        let end = self.assembly("s_cbranch_execz 1\ns_endpgm", "~{memory}".into(), None, &[], true)?;
+        self.mark(end, &["convergent", "nounwind"]);
+        Ok(())
+    }
+
+    /// Ends a block that no wave leaves, without making it a path out of the kernel.
+    pub(super) fn pretend_to_go_on(&self) -> Built<()> {
+        let Some(Landing { block, phis }) = &self.sequel else { return self.leave(true) };
+        for phi in phis {
+            // SAFETY: the type is a live one.
+            let anything = unsafe { Part::new(LLVMGetUndef(phi.as_basic_value().get_type().as_type_ref())) };
+            phi.add_incoming(&[(&anything, self.current_block())]);
+        }
+        Ok(self.builder.build_unconditional_branch(*block).map(drop)?)
+    }
+
+    fn site_and_words(&self, report: &Report) -> Vec<Part<'c>> {
+        let words = report.words.iter().map(|&word| self.scalar(word));
+        std::iter::once(self.word(report.site.as_u32().into())).chain(words).collect()
     }
 
     /// A CPU's thread leaves at once, with all its items, so there the answer is false.
@@ -66,26 +94,24 @@ impl<'c> Emitter<'_, 'c> {
             self.builder.position_at_end(block);
             let phis = (0..=count).map(|_| self.builder.build_phi(self.context.i64_type(), ""));
             let landing = Landing { block, phis: phis.collect::<Result<_, _>>()? };
-            self.report_panic(&landing)?;
+            self.report_panic(landing.phis.iter().map(|phi| phi.as_basic_value()).collect())?;
+            self.leave(true)?;
             self.panics.insert(count, landing);
             self.builder.position_at_end(here);
         }
         let landing = &self.panics[&count];
-        let words = report.words.iter().map(|&word| self.scalar(word));
-        for (phi, word) in landing.phis.iter().zip(std::iter::once(self.word(report.site.as_u32().into())).chain(words))
-        {
+        for (phi, word) in landing.phis.iter().zip(self.site_and_words(report)) {
             phi.add_incoming(&[(&word, here)]);
         }
         Ok(landing.block)
     }
 
-    /// The phis are the site, the item unless the GPU can tell it, and the words.
-    fn report_panic(&self, landing: &Landing<'c>) -> Built<()> {
+    /// `words` has the site, the item unless the GPU can tell it, and the message's words.
+    fn report_panic(&self, mut words: Vec<Part<'c>>) -> Built<()> {
         let serial = self.serial()?;
         let before = self.update(AtomicRMWBinOp::Xchg, self.block_pointer(offset_of!(Header, claim))?, serial)?;
         self.when(self.compare_integers(IntPredicate::NE, before, serial)?, || {
             let record = self.block_pointer(offset_of!(Header, panic))?;
-            let mut words: Vec<_> = landing.phis.iter().map(|phi| phi.as_basic_value()).collect();
             if self.kernel.group.is_some() && self.isa != Isa::X86 {
                 let item = (0..self.kernel.dimensions).map(|dimension| self.global_id(dimension));
                 words.splice(1..1, item.collect::<Built<Vec<_>>>()?);
@@ -94,8 +120,7 @@ impl<'c> Emitter<'_, 'c> {
             const { assert!(offset_of!(PanicRecord, words) == offset_of!(PanicRecord, site) + 4 * WORD) };
             self.write_words(record, offset_of!(PanicRecord, site), &words)?;
             self.write_words(record, offset_of!(PanicRecord, serial), &[serial])
-        })?;
-        self.leave(true)
+        })
     }
 
     pub(super) fn print(&self, report: &Report) -> Built<()> {

@@ -75,10 +75,16 @@ pub struct OpenError {
     problem: String,
 }
 
+static LIBRARY: OnceLock<Result<Library, OpenError>> = OnceLock::new();
+
 /// Opens LLVM, once. No inkwell function may be called before this has succeeded.
 pub fn open() -> Result<&'static Library, OpenError> {
-    static LIBRARY: OnceLock<Result<Library, OpenError>> = OnceLock::new();
     LIBRARY.get_or_init(load).as_ref().map_err(Clone::clone)
+}
+
+/// Whether [`open`] has succeeded. Another library, such as HIP, may have an LLVM open without that.
+pub fn is_open() -> bool {
+    LIBRARY.get().is_some_and(Result::is_ok)
 }
 
 /// Text that tells the LLVM which [`open`] would use from any other. This does not open it.
