@@ -7,10 +7,12 @@ mod host;
 mod input;
 pub mod support;
 
+use std::env;
 use std::ops::Range;
 use std::process::ExitCode;
 use std::sync::atomic::Ordering::Relaxed;
 
+use falx_emulate::{Architecture, run_tests_again};
 use libtest_mimic::{Arguments, Trial};
 
 use self::functions::{Function, INPUTS, PANICKING_INPUTS};
@@ -61,13 +63,21 @@ impl Case {
     }
 }
 
-/// Runs the cases as tests, under the command line of a test binary.
+/// Runs the cases as tests, under the command line of a test binary. Unless `FALX_DEVICE` chooses a device, they also
+/// run on the emulated AMD GPUs.
 pub fn run(cases: &'static [Case]) -> ExitCode {
     let trial = |case: &'static Case| {
         let compare = || case.compare().map_err(|difference| format!("{difference}\n{}", case.source()).into());
         Trial::test(case.name(), compare)
     };
-    let conclusion = libtest_mimic::run(&Arguments::from_args(), cases.iter().map(trial).collect());
+    let emulated = Architecture::ALL.map(|architecture| {
+        let again = move || {
+            run_tests_again(architecture);
+            Ok(())
+        };
+        Trial::test(format!("emulated_{architecture}"), again).with_ignored_flag(env::var_os("FALX_DEVICE").is_some())
+    });
+    let conclusion = libtest_mimic::run(&Arguments::from_args(), cases.iter().map(trial).chain(emulated).collect());
     if INPUTS.load(Relaxed) > 0 {
         println!("{} of {} inputs panic", PANICKING_INPUTS.load(Relaxed), INPUTS.load(Relaxed));
     }

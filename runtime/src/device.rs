@@ -101,6 +101,11 @@ impl Device {
         Self::start(DeviceKind::Cuda, index)
     }
 
+    /// An AMD GPU, by the HIP runtime's numbering. The error says why there is none.
+    pub fn hip(index: usize) -> Result<Self> {
+        Self::start(DeviceKind::Hip, index)
+    }
+
     /// An interpreter that finds data races and other mistakes, with sub-groups of 16, 32 or 64 items.
     pub fn check(sub_group_size: usize) -> Result<Self> {
         Self::start(DeviceKind::Check, sub_group_size)
@@ -227,7 +232,7 @@ fn host_memory(pages: libc::c_int) -> u64 {
     pages * size
 }
 
-/// Opens a device named as in `FALX_DEVICE`: `cpu`, `cuda`, `cuda:1`, `check` or `check:64`. Case and spaces do not
+/// Opens a device named as in `FALX_DEVICE`: `cpu`, `cuda`, `cuda:1`, `hip`, `check` or `check:64`. Case and spaces do not
 /// matter.
 impl FromStr for Device {
     type Err = Error;

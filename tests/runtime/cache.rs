@@ -1,4 +1,4 @@
-//! The disk cache, as separate processes see it. A process has missed if it has LLVM mapped at its end.
+//! The disk cache, as separate processes see it. A process has missed if it has opened LLVM.
 
 use std::{
     fs::{self, Permissions},
@@ -86,7 +86,7 @@ fn compute(names: &[String]) -> Result<()> {
         launch(&queue, &mut data)?;
         assert_eq!(data.to_vec()?, [*expected]);
     }
-    print!("{}", if fs::read_to_string("/proc/self/maps").unwrap().contains("libLLVM") { "miss" } else { "hit" });
+    print!("{}", if falx_compiler::llvm::is_open() { "miss" } else { "hit" });
     Ok(())
 }
 

@@ -36,6 +36,7 @@ fn a_device_that_cannot_run_is_an_error() -> Result<()> {
         ("cuda:-1", "is not a device"),
         ("cpu:1", "no CPU number 1"),
         ("cuda:99", "CUDA"),
+        ("HIP:99", "HIP"),
         ("check:17", "`check` has sub-groups of 16, 32 or 64 items, not 17"),
     ] {
         scenario("device")

@@ -70,7 +70,9 @@ fn choose<'a>(metadata: &'a Value, names: &[&str]) -> Result<Vec<Program<'a>>> {
     let all: Vec<_> = list(&metadata["packages"])
         .flat_map(|package| list(&package["targets"]))
         .filter_map(|target| Some(Program { kind: target["kind"][0].as_str()?, name: target["name"].as_str()? }))
-        .filter(|it| ["test", "example", "bin"].contains(&it.kind) && it.name != env!("CARGO_PKG_NAME"))
+        .filter(|it| {
+            ["test", "example", "bin"].contains(&it.kind) && ![env!("CARGO_PKG_NAME"), "emulate"].contains(&it.name)
+        })
         .collect();
     if names.is_empty() {
         return Ok(all.into_iter().filter(|it| it.kind != "test" || DEVICE_TESTS.contains(&it.name)).collect());

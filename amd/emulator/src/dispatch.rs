@@ -44,6 +44,7 @@ pub(crate) struct Descriptor {
     reserved: [u32; 6],
     resources: [u32; 2],
     properties: u16,
+    /// How many words of the arguments start out in registers, and from bit 7 which is the first.
     preloads: u16,
     reserved_too: u32,
 }
@@ -60,6 +61,7 @@ struct Dispatch {
     packet: Packet,
     descriptor: Descriptor,
     lanes: usize,
+    preloaded: Vec<u32>,
 }
 
 impl Gpu {
@@ -68,7 +70,9 @@ impl Gpu {
         let packet: Packet = self.read(address)?;
         let descriptor: Descriptor = self.read(packet.descriptor)?;
         let lanes = if descriptor.properties >> 10 & 1 == 1 { 32 } else { 64 };
-        let dispatch = Dispatch { address, packet, descriptor, lanes };
+        let words = (u64::from(descriptor.preloads >> 7)..).take(usize::from(descriptor.preloads & 0x7f));
+        let preloaded = words.map(|word| self.read(packet.arguments + 4 * word)).collect::<Result<_>>()?;
+        let dispatch = Dispatch { address, packet, descriptor, lanes, preloaded };
         dispatch.check(self.architecture)?;
         self.code.start_launch();
 
@@ -127,9 +131,6 @@ impl Dispatch {
         if self.lanes < architecture.wave_size() as usize {
             return Err(format!("{architecture} has no waves of {}", self.lanes));
         }
-        if self.descriptor.preloads != 0 {
-            return Err("the emulator does not preload arguments".into());
-        }
         Ok(())
     }
 
@@ -148,6 +149,8 @@ impl Dispatch {
         let Descriptor { resources: [first, second], properties, code_offset, .. } = self.descriptor;
         let junk = u32::from_ne_bytes([JUNK; 4]);
         (wave.status, wave.pc) = (Status::Running, self.packet.descriptor.wrapping_add_signed(code_offset));
+        // The first 256 bytes are for firmware that cannot preload.
+        wave.pc += if self.preloaded.is_empty() { 0 } else { 256 };
         (wave.lanes, wave.indices, wave.instructions_run) = (self.lanes, [0; _], 0);
         wave.flushes = first >> 16 & 3 == 0;
         wave.scratch.clear();
@@ -160,7 +163,7 @@ impl Dispatch {
         let inputs: [&[u32]; _] =
             [&[junk; 4], &packet, &unknown, &arguments, &unknown, &unknown, &[self.packet.scratch_size]];
         let asked_for = (0..).zip(inputs).filter(|(bit, _)| properties >> bit & 1 == 1).flat_map(|(_, words)| words);
-        wave.scalars.iter_mut().zip(asked_for).for_each(|(register, &word)| *register = word);
+        wave.scalars.iter_mut().zip(asked_for.chain(&self.preloaded)).for_each(|(register, &word)| *register = word);
         let ids = (7..).zip(group).filter(|(bit, _)| second >> bit & 1 == 1).map(|(_, id)| id);
         wave.scalars[second as usize >> 1 & 31..].iter_mut().zip(ids).for_each(|(register, id)| *register = id);
         wave.set_scalar(Place::Scalar(EXEC, 2), (u64::MAX >> (64 - items.len())) as i64);

@@ -1,5 +1,7 @@
 //! What AMD's runtime does between a code object and a dispatch packet.
 
+use std::sync::Arc;
+
 use object::read::elf::{ElfFile64, FileHeader, ProgramHeader};
 use object::{LittleEndian as Le, Object, ObjectKind, ObjectSymbol, elf};
 use rmpv::Value;
@@ -29,7 +31,7 @@ impl Module {
 #[derive(Clone)]
 pub struct Kernel {
     descriptor: u64,
-    metadata: Value,
+    metadata: Arc<Value>,
 }
 
 impl Kernel {
@@ -118,7 +120,7 @@ impl Gpu {
         let kernel = |metadata: &Value| {
             let symbol = file.dynamic_symbols().find(|symbol| symbol.name().ok() == metadata[".symbol"].as_str());
             let descriptor = address + symbol.ok_or("a kernel has no dynamic symbol")?.address();
-            Ok(Kernel { descriptor, metadata: metadata.clone() })
+            Ok(Kernel { descriptor, metadata: Arc::new(metadata.clone()) })
         };
         let kernels = list(&metadata["amdhsa.kernels"]).map(kernel).collect::<Result<_>>()?;
         Ok(Module { version: file.elf_header().e_ident().abi_version + 2, address, kernels })

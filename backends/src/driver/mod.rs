@@ -10,6 +10,7 @@ mod check;
 mod cpu;
 mod cuda;
 mod gpu;
+mod hip;
 mod image;
 mod repeat;
 
@@ -32,13 +33,15 @@ pub enum DeviceKind {
     Cpu,
     /// An NVIDIA GPU.
     Cuda,
+    /// An AMD GPU.
+    Hip,
     /// An interpreter that finds data races and other mistakes.
     Check,
 }
 
 impl DeviceKind {
     /// The kinds of GPU, the preferred one first.
-    pub const GPUS: &[Self] = &[Self::Cuda];
+    pub const GPUS: &[Self] = &[Self::Cuda, Self::Hip];
 }
 
 /// The name that `FALX_DEVICE` uses.
@@ -47,6 +50,7 @@ impl fmt::Display for DeviceKind {
         f.write_str(match self {
             Self::Cpu => "cpu",
             Self::Cuda => "cuda",
+            Self::Hip => "hip",
             Self::Check => "check",
         })
     }
@@ -57,6 +61,7 @@ pub fn count(kind: DeviceKind) -> Result<usize> {
     match kind {
         DeviceKind::Cpu | DeviceKind::Check => Ok(1),
         DeviceKind::Cuda => cuda::Cuda::count(),
+        DeviceKind::Hip => hip::Hip::count(),
     }
 }
 
@@ -66,6 +71,7 @@ pub fn open(kind: DeviceKind, index: usize) -> Result<Box<dyn Backend>> {
     Ok(match kind {
         DeviceKind::Cpu => Box::new(cpu::Cpu::open(index)?),
         DeviceKind::Cuda => Box::new(gpu::Gpu::new(cuda::Cuda::open(index)?)),
+        DeviceKind::Hip => Box::new(gpu::Gpu::new(hip::Hip::open(index)?)),
         DeviceKind::Check => Box::new(check::Check::open(index)?),
     })
 }
