@@ -60,3 +60,16 @@ macro_rules! unsigned {
     })*};
 }
 unsigned!(of_u8 u8 of_u16 u16 of_u32 u32 of_u64 u64 of_u128 u128 of_usize usize);
+
+#[test]
+fn wrapping_has_its_operators() {
+    use std::num::Wrapping;
+
+    each_agrees!(for (a, b): (Wrapping<i16>, Wrapping<i16>), in pairs(integers!(i16), integers!(i16)).into_iter().map(|(a, b)| (Wrapping(a), Wrapping(b)));
+        [a + b, a - b, a * b, a & b, a | b, a ^ b, -a, !a, a << b.0 as usize, a >> b.0 as usize].map(|it| it.0),
+        (a / b).0, (a % b).0,
+        { let mut c = a; c += b; c *= 3; c ^= &b; c >>= 17; c.0 },
+        ([a == b, a < b], a.max(b).0),
+        ([a, b, a].iter().sum::<Wrapping<i16>>().0, [a, b].into_iter().product::<Wrapping<i16>>().0),
+    );
+}

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::marker::PhantomData;
 use std::mem::offset_of;
+use std::num::Wrapping;
 use std::ops::Range;
 use std::rc::Rc;
 use std::sync::atomic::Ordering as MemoryOrdering;
@@ -177,6 +178,12 @@ device_type!(
 );
 
 impl<T: ?Sized> Nominal for PhantomData<T> {
+    const DEFINITION: &'static Definition = &Definition::Struct(&[]);
+}
+
+device_type!([T: DeviceType] Wrapping<T>, Layout::record::<Self>(&[], vec![(0, T::layout())]), |words| Self(T::decode(words)));
+
+impl<T> Nominal for Wrapping<T> {
     const DEFINITION: &'static Definition = &Definition::Struct(&[]);
 }
 

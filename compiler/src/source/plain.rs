@@ -28,6 +28,9 @@ unsafe impl<T: Plain, const N: usize> Plain for [T; N] {}
 // SAFETY: the struct is two `T` and nothing else.
 unsafe impl<T: Plain> Plain for num_complex::Complex<T> {}
 
+// SAFETY: the struct is a `T` and nothing else.
+unsafe impl<T: Plain> Plain for std::num::Wrapping<T> {}
+
 macro_rules! tuples {
     ($(($($element:ident)*))*) => {$(
         // SAFETY: a tuple is its elements and padding.

@@ -67,3 +67,4 @@ macro_rules! arithmetic {
 pub mod complex;
 mod complex_operators;
 pub mod half;
+mod wrapping;
