@@ -17,11 +17,14 @@ fn methods(source: &str) -> Vec<&str> {
 }
 
 #[test]
-fn the_macros_know_each_inherent_method_of_numbers() {
+fn the_macros_know_each_inherent_method_of_numbers_and_slices() {
     let names = include_str!("../macros/src/names.rs");
     let [floats, integers, by_sign] = sources!("library/float" "library/integer" "library/signedness");
     let (signed, unsigned) = by_sign.split_once("impl<T: Unsigned>").unwrap();
-    for (list, source) in [("FLOAT", floats), ("INTEGER", integers), ("SIGNED", signed), ("UNSIGNED", unsigned)] {
+    let sequences = &sources!("library/slice" "library/sort").concat()[..];
+    let lists =
+        [("FLOAT", floats), ("INTEGER", integers), ("SIGNED", signed), ("UNSIGNED", unsigned), ("SEQUENCE", sequences)];
+    for (list, source) in lists {
         let text = names.split_once(&format!("const {list}_METHODS")).unwrap().1.split('"').nth(1).unwrap();
         let mut listed: Vec<_> = text.split_whitespace().filter(|it| *it != "\\").collect();
         let mut defined = methods(source);

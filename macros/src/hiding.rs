@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::parse::{ParseStream, Parser};
+use syn::spanned::Spanned;
 use syn::visit_mut::VisitMut;
 use syn::{
     Attribute, DeriveInput, GenericParam, ImplItemFn, ItemFn, ItemImpl, ItemTrait, Path, Signature, Type, Visibility,
@@ -21,7 +22,10 @@ use syn::{
 use crate::binder::with_static_lifetimes;
 use crate::device::conditions;
 use crate::mirror::{is_unconditional, mirror_of, provided_methods};
-use crate::names::{bare, generated, inherent_trait, mentions, near, primitive_of, twin_of, without_arguments};
+use crate::names::{
+    bare, generated, inherent_trait, is_constructing, is_sequence_method, mentions, near, primitive_of, twin_of,
+    without_arguments,
+};
 use crate::twin::{arguments, quiet, turbofish};
 
 /// The companion's function that shows a slot the host's callee. Its bounds give that the twin's generic arguments,
@@ -95,11 +99,18 @@ pub fn check(block: &ItemImpl, trait_path: &Path, own_methods: &[TokenStream]) -
 }
 
 /// Checks the methods that have twins on a `DeviceType` with no mark at all.
-pub fn check_unmarked(input: &DeriveInput) -> Option<TokenStream> {
-    let name = &input.ident;
-    let methods =
-        ["clone", "default", "into", "try_from", "try_into"].map(generated).map(|name| parse_quote!(fn #name() {}));
-    input.generics.params.is_empty().then(|| by_scope(near(name.span()), &parse_quote!(#name), &methods))
+pub fn check_unmarked(input: &DeriveInput) -> TokenStream {
+    let (name, (parameters, arguments, where_clause)) = (&input.ident, input.generics.split_for_impl());
+    let (ty, written) = (quote!(#name #arguments), where_clause.iter().flat_map(|clause| &clause.predicates));
+    let written: Vec<_> = written.collect();
+    let traits: [(Path, _); 2] =
+        [(parse_quote!(::core::clone::Clone), "clone"), (parse_quote!(::core::convert::Into<#ty>), "into")];
+    let checks = traits.map(|(path, method)| {
+        let (method, mirror) = (generated(method), twin_trait(&path));
+        let block = parse_quote!(impl #parameters #path for #ty where #(#written,)* for<'falx> #ty: #path + #mirror {});
+        checks(&block, vec![parse_quote!(fn #method() {})])
+    });
+    checks.into_iter().collect()
 }
 
 /// Takes an empty impl and then a list of methods.
@@ -111,31 +122,58 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
         }
         Ok((block, methods))
     };
-    let (block, mut methods) = parser.parse2(input)?;
-    let (Some((trait_path, _)), Some(ty)) = (&block.trait_, named_type(&block)) else { return Ok(TokenStream::new()) };
-    // The library has the twins of these, and the shadow prefers them.
-    methods.retain(|it| {
-        primitive_of(&block.self_ty).and_then(|primitive| inherent_trait(primitive, &it.sig.ident)).is_none()
-    });
-    let span = near(ty.path.segments.last().map_or_else(Span::call_site, |it| it.ident.span()));
-    let checks = if block.generics.params.is_empty() {
-        by_scope(span, ty, &methods)
-    } else {
-        by_type(span, &block, trait_path, &methods)
-    };
-    let quiet = quiet();
-    Ok(quote!(#quiet const _: () = { #checks };))
+    let (block, methods) = parser.parse2(input)?;
+    Ok(checks(&block, methods))
 }
 
-/// The type of an impl, if it is one that can have inherent methods.
-fn named_type(block: &ItemImpl) -> Option<&syn::TypePath> {
-    let Type::Path(ty) = bare(&block.self_ty) else { return None };
-    (!block.generics.type_params().any(|it| ty.path.is_ident(&it.ident))).then_some(ty)
+fn checks(block: &ItemImpl, mut methods: Vec<ImplItemFn>) -> TokenStream {
+    let Some((trait_path, _)) = &block.trait_ else { return TokenStream::new() };
+    // A method that takes `&self` competes with one of a reference that takes `self`.
+    let mut owner = bare(&block.self_ty);
+    while let Type::Reference(reference) = owner {
+        owner = bare(&reference.elem);
+    }
+    let span = near(match owner {
+        Type::Path(ty) if let Some(last) = ty.path.segments.last() => last.ident.span(),
+        _ => owner.span(),
+    });
+    // The library has the twins of these, and the shadow prefers them.
+    let is_sequence = matches!(owner, Type::Array(_) | Type::Slice(_));
+    methods.retain(|ImplItemFn { sig, .. }| match primitive_of(owner) {
+        Some(primitive) => inherent_trait(primitive, &sig.ident).is_none(),
+        None => !(is_sequence && is_sequence_method(&sig.ident)),
+    });
+    let checks = match owner {
+        // Bytes have all the methods that other elements have.
+        Type::Array(_) => by_scope(span, &parse_quote!([u8; 1]), &methods),
+        Type::Slice(_) => by_scope(span, &parse_quote!([u8]), &methods),
+        Type::Path(_) if !has_parameters(owner, block) => by_scope(span, owner, &methods),
+        _ if is_generic_type(block) => {
+            // A call of these is checked where it stands.
+            methods.retain(|ImplItemFn { sig, .. }| sig.ident == "clone" || !is_constructing(&sig.ident));
+            by_type(span, block, trait_path, &methods)
+        }
+        _ => return TokenStream::new(),
+    };
+    let quiet = quiet();
+    quote!(#quiet const _: () = { #checks };)
+}
+
+fn has_parameters(ty: &Type, block: &ItemImpl) -> bool {
+    let mut names =
+        block.generics.type_params().map(|it| &it.ident).chain(block.generics.const_params().map(|it| &it.ident));
+    names.any(|name| mentions(ty.to_token_stream(), &name.to_string()))
+}
+
+/// Whether an impl is for a struct or an enum with some of the impl's parameters in it.
+fn is_generic_type(block: &ItemImpl) -> bool {
+    matches!(bare(&block.self_ty), Type::Path(ty) if !block.generics.type_params().any(|it| ty.path.is_ident(&it.ident)))
+        && has_parameters(&block.self_ty, block)
 }
 
 /// In a module with no other trait in scope, a name is either inherent or a fallback constant.
-fn by_scope(span: Span, ty: &syn::TypePath, methods: &[ImplItemFn]) -> TokenStream {
-    let ty = with_static_lifetimes(&Type::Path(ty.clone()));
+fn by_scope(span: Span, ty: &Type, methods: &[ImplItemFn]) -> TokenStream {
+    let ty = with_static_lifetimes(ty);
     let checks = methods.iter().map(|ImplItemFn { attrs, sig, .. }| {
         let (name, twin) = (&sig.ident, twin_of(&sig.ident));
         quote_spanned! {span=>
@@ -195,7 +233,9 @@ fn by_type(span: Span, block: &ItemImpl, trait_path: &Path, methods: &[ImplItemF
 /// A statement for the copy of a generic method in a generic impl. Only there can its arguments be named.
 pub fn check_generic_method(block: &ItemImpl, signature: &Signature) -> Option<TokenStream> {
     let (trait_path, _) = block.trait_.as_ref()?;
-    named_type(block).filter(|_| is_generic(signature) && !block.generics.params.is_empty())?;
+    if !is_generic(signature) || !is_generic_type(block) || is_constructing(&signature.ident) {
+        return None;
+    }
     let (name, generics, any_instance) = (&signature.ident, turbofish(&signature.generics), any_instance(block));
     let span = near(name.span());
     let (imports, arguments) = (imports(span, trait_path), arguments(signature));

@@ -31,6 +31,14 @@ const UNSIGNED_METHODS: &str = "borrowing_sub carrying_add cast_signed checked_a
     checked_next_power_of_two div_ceil is_multiple_of is_power_of_two next_multiple_of next_power_of_two \
     saturating_add_signed wrapping_add_signed";
 
+/// The same for slices and arrays.
+const SEQUENCE_METHODS: &str = "as_mut_slice as_slice binary_search binary_search_by binary_search_by_key chunks \
+    chunks_exact chunks_exact_mut chunks_mut contains copy_from_slice copy_within ends_with fill fill_with first \
+    first_chunk first_chunk_mut first_mut get get_mut get_unchecked get_unchecked_mut is_empty is_sorted iter iter_mut \
+    last last_chunk last_chunk_mut last_mut len map partition_point reverse rotate_left rotate_right sort sort_by \
+    sort_by_key sort_unstable sort_unstable_by sort_unstable_by_key split_at split_at_checked split_at_mut split_first \
+    split_first_mut split_last split_last_mut starts_with swap swap_with_slice windows";
+
 /// The free functions of `core` that the library has.
 const CORE_FUNCTIONS: &str = "align_of drop fence empty from_fn max min once repeat repeat_n repeat_with replace size_of \
     successors swap take zip";
@@ -54,6 +62,15 @@ pub fn inherent_trait(primitive: Primitive, name: &Ident) -> Option<Ident> {
         _ => (UNSIGNED_METHODS, "UnsignedMethods"),
     };
     lists(list, name).then(|| generated(owner))
+}
+
+pub fn is_sequence_method(name: &Ident) -> bool {
+    lists(SEQUENCE_METHODS, name)
+}
+
+/// Whether a trait of `core` has a function of this name that takes no `self`, or that people call by its path.
+pub fn is_constructing(name: &Ident) -> bool {
+    lists("clone default from product sum try_from", name)
 }
 
 pub fn is_core_function(name: &Ident) -> bool {

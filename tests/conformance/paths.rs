@@ -66,6 +66,7 @@ fn another_crates_functions_and_traits_run() {
     }
     each_agrees!(for n: u8, in 0..4;
         second_crate::scramble(n.into()),
+        second_crate::Counter((n > 1).then_some(n.into())).doubled(),
         (Point { x: f32::from(n), y: 4.0 }.length(), Point { x: f64::from(n), y: 4.0 }.length()),
         Point { x: 5, y: 6 }[usize::from(n)],
         (Point { x: n, y: 1 } < Point { x: 2, y: 0 }, Point { x: n, y: 0 } == Point::default()),
@@ -276,5 +277,42 @@ fn a_constant_may_be_a_reference() {
     const ORIGIN: &Point<u32> = &Point { x: 3, y: 4 };
     const STEP: &u32 = &5;
 
-    each_agrees!(for n: u32, in 0..3; ORIGIN.y + n * STEP, (*ORIGIN + *ORIGIN).x);
+    const RAGGED: [&[u32]; 3] = [&[], &[7], &[8, 9]];
+
+    each_agrees!(for n: u32, in 0..4;
+        ORIGIN.y + n * STEP, (*ORIGIN + *ORIGIN).x,
+        RAGGED[n as usize].iter().sum::<u32>(), RAGGED.iter().map(|row| row.len()).max(),
+    );
+}
+
+#[test]
+fn a_method_is_found_behind_several_references() {
+    each_agrees!(for n: u32, in 0..4;
+        { let (mut a, mut b) = ([n, 1], [2, n]); for row in &mut [&mut a, &mut b] { row.reverse() } (a, b) },
+        [&[n, 1], &[1, 2]].iter().max_by_key(|row| row.iter().sum::<u32>()).map(|row| row[0]),
+        { let deep = &&&&n; deep.count_ones() },
+    );
+}
+
+#[test]
+fn an_inherent_function_is_not_taken_for_that_of_cores_trait() {
+    #[derive(Clone, Copy, Default, DeviceType)]
+    struct Level<T>(T);
+
+    impl Level<u32> {
+        fn from(level: Self) -> Self {
+            Self(level.0 + 1)
+        }
+
+        fn default() -> Self {
+            Self(1)
+        }
+    }
+
+    let mut values = Buffer::from([5u32]);
+    let converted = queue().parallel_for(1, lambda!(|i| values[i] = Level::from(Level(values[i])).0));
+    let made = queue().parallel_for(1, lambda!(|i| values[i] = Level::<u32>::default().0));
+    for (outcome, name) in [(converted, "from"), (made, "default")] {
+        assert!(outcome.unwrap_err().message().contains(&format!("{name}` cannot run on a device")));
+    }
 }

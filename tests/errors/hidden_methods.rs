@@ -174,6 +174,49 @@ mod generic {
     }
 }
 
+mod behind_a_reference {
+    use falx::prelude::*;
+
+    #[derive(Clone, Copy, DeviceType)]
+    struct Disc<T>(T);
+
+    impl<T> Disc<T> {
+        fn clone(&self) -> u32 {
+            0
+        }
+    }
+
+    impl Disc<f32> {
+        fn area(&self) -> f32 {
+            1.0
+        }
+    }
+
+    #[device]
+    trait Area {
+        fn area(self) -> f32;
+    }
+
+    #[device]
+    impl Area for &Disc<f32> {
+        fn area(self) -> f32 {
+            2.0
+        }
+    }
+
+    #[device(?Sized)]
+    trait Text {
+        fn is_ascii(&self) -> bool;
+    }
+
+    #[device]
+    impl Text for [u8] {
+        fn is_ascii(&self) -> bool {
+            true
+        }
+    }
+}
+
 mod own_panic {
     macro_rules! panic {
         ($($anything:tt)*) => {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use falx_syntax::Probe;
 
 use super::storage::Key;
-use super::value::{Node, Operand, Place, RecordKind, Spot, Value};
+use super::value::{Array, Node, Operand, Place, RecordKind, Spot, Value};
 use super::{Flow, Lowering};
 use crate::ir::{self, Binary, Cast, Compare, Memory, Scalar, Space};
 use crate::source::{
@@ -27,6 +27,7 @@ pub(super) enum Table {
     Data(Node),
     /// A reference, and its length if it is to a slice.
     Reference(Node, Option<u64>),
+    Array(Vec<Table>),
     Text(u32),
 }
 
@@ -141,16 +142,24 @@ impl<'a> Lowering<'a> {
                 _ => return self.mismatch("a constant"),
             },
         };
-        let operand = match &table {
+        let operand = self.operand_of(&table)?;
+        self.constants.insert(key, table);
+        Ok(operand)
+    }
+
+    fn operand_of(&mut self, table: &Table) -> Flow<Operand<'a>> {
+        Ok(match table {
             Table::Data(node) => Operand::Place(self.place_in(node, 0, None)),
             Table::Reference(node, length) => {
                 let length = length.map(|length| self.ir().index(length));
                 Operand::Value(Value::Reference(self.place_in(node, 0, length)))
             }
             Table::Text(index) => Operand::Value(self.scalar(Primitive::Text, (*index).into())),
-        };
-        self.constants.insert(key, table);
-        Ok(operand)
+            Table::Array(rows) => {
+                let rows = rows.iter().map(|row| self.operand_of(row).and_then(|row| self.value_of(row)));
+                Operand::Value(Value::Array(Array::Elements(rows.collect::<Flow<_>>()?)))
+            }
+        })
     }
 
     fn table_of(&mut self, constant: ConstantValue) -> Flow<Table> {
@@ -166,6 +175,9 @@ impl<'a> Lowering<'a> {
             ConstantValue::Data(layout, bytes) => Table::Data(node(layout, bytes)?),
             ConstantValue::Reference(layout, bytes) => Table::Reference(node(layout, bytes)?, None),
             ConstantValue::Slice(layout, bytes, length) => Table::Reference(node(layout, bytes)?, Some(length as u64)),
+            ConstantValue::Array(rows) => {
+                Table::Array(rows.into_iter().map(|row| self.table_of(row)).collect::<Flow<_>>()?)
+            }
             ConstantValue::Text(text) => Table::Text(self.messages.intern(&text)),
         })
     }

@@ -22,6 +22,8 @@ pub enum ConstantValue {
     Reference(Layout, Vec<u8>),
     /// A reference to a number of elements.
     Slice(Layout, Vec<u8>, usize),
+    /// An array of references.
+    Array(Vec<ConstantValue>),
     /// A string.
     Text(String),
 }
@@ -64,6 +66,12 @@ impl<T: DeviceType> Constant for &[T] {
     fn value(&self) -> ConstantValue {
         let (layout, bytes) = bytes_of(self);
         ConstantValue::Slice(layout, bytes, self.len())
+    }
+}
+
+impl<T: DeviceType, const N: usize> Constant for [&[T]; N] {
+    fn value(&self) -> ConstantValue {
+        ConstantValue::Array(self.iter().map(Constant::value).collect())
     }
 }
 

@@ -57,13 +57,6 @@ pub struct Source {
     pub mutable_form: Option<Describer>,
 }
 
-impl Source {
-    /// Whether the function is Falx's own.
-    pub fn is_library(&self) -> bool {
-        falx_syntax::Function::decode(self.tree).is_some_and(|function| function.is_library)
-    }
-}
-
 /// A tree whose leaves, read in order, answer [`falx_syntax::Function::probe_order`].
 #[derive(Clone, Copy)]
 pub enum Answers {

@@ -14,7 +14,8 @@ use super::variants::Question;
 use super::{Both, Translator};
 use crate::mirror::{may_have_method, mirror_of};
 use crate::names::{
-    Case, case_of, inherent_trait, is_core_function, is_numeric_method, names_type, near, primitive_of, twin_of,
+    Case, case_of, inherent_trait, is_constructing, is_core_function, is_numeric_method, names_type, near,
+    primitive_of, twin_of,
 };
 use crate::twin::{NO_HEAP, argument, may_be_collection};
 
@@ -47,7 +48,7 @@ impl Translator {
         }
         let (probe, slot) = self.probes.slot();
         let twin = self.twin_path(path, &slot, None)?;
-        let method = if is_guess(path) {
+        let method = if self.is_guess(path) {
             quote!(guessed)
         } else if self.is_confirmed(path) {
             quote!(confirmed_function)
@@ -62,10 +63,16 @@ impl Translator {
         self.expr(&parse_quote!(|#name| #path(#name)))
     }
 
+    /// Whether a function is taken for its namesake in `core` unless it has a twin of its own.
+    fn is_guess(&self, function: &ExprPath) -> bool {
+        let name = final_name(function);
+        if is_free(function) { is_core_function(name) } else { is_constructing(name) && !self.setting.is_library }
+    }
+
     /// Whether the function's companion is asked to confirm that it is the host's callee. An unmarked function hides a
     /// marked one from a glob import or an outer block, but not that one's companion.
     fn is_confirmed(&self, function: &ExprPath) -> bool {
-        is_free(function) && !is_guess(function) && !self.setting.is_library
+        is_free(function) && !self.is_guess(function) && !self.setting.is_library
     }
 
     /// The expression for the twin of the function that a path names, which may be called with some `arity`.
@@ -171,7 +178,7 @@ impl Translator {
         let (arguments, shadows) = self.list(&call.args, Self::passed)?;
         let (probe, slot) = self.probes.slot();
         let twin = self.twin_path(path, &slot, Some(call.args.len()))?;
-        let shadow = if is_guess(path) && !self.setting.is_model {
+        let shadow = if self.is_guess(path) && !self.setting.is_model {
             quote!(__falx_gate.guessed(&#slot, #path, #twin)(#(#shadows),*))
         } else {
             let call = Ident::new(if self.is_confirmed(path) { "confirmed_call" } else { "call" }, near(span));
@@ -244,7 +251,7 @@ impl Translator {
         let members = record.fields.iter().map(|field| &field.member);
         let fields = members.clone().map(member).zip(values).collect();
         let mut shadow = quote!(__falx_gate.typed(&#slot, #path { #(#members: #shadows,)* #rest_shadow }));
-        let (name, question) = self.name_of(&record.path, record.qself.is_none() && rest.is_none());
+        let (name, question) = self.name_of(&record.path, false, record.qself.is_none() && rest.is_none());
         if let Some(Question { asked, .. }) = question {
             shadow = quote!(__falx_gate.first(#shadow, __falx_gate.built(#slot).#asked));
         }
@@ -262,11 +269,6 @@ fn is_standard_constructor(path: &ExprPath) -> bool {
 /// Whether this argument of a method is a function of one value, so that a variant there is a constructor.
 fn is_mapping(method: &str, argument: usize) -> bool {
     matches!((method, argument), ("map" | "map_err", 0) | ("map_or" | "map_or_else", 1))
-}
-
-/// Whether a free function is taken for its namesake in `core` unless it has a twin of its own.
-fn is_guess(function: &ExprPath) -> bool {
-    is_core_function(final_name(function)) && is_free(function)
 }
 
 /// Whether a function belongs to no type or trait.

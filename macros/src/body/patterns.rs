@@ -4,11 +4,11 @@
 
 use falx_syntax::{ExprKind, Member, Name, NumberType, Pattern, Variable};
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::visit_mut::VisitMut;
-use syn::{Error, Ident, Pat, Token, parse_quote};
+use syn::{Error, Ident, Pat, Token, parse_quote, parse_quote_spanned};
 
 use super::Translator;
 use super::expressions::member;
@@ -63,7 +63,11 @@ impl Translator {
         if let (Pattern::Record { name, .. }, Some(path)) = (&mut tree, path) {
             let question;
             // A variant that cannot fail to match is the only one.
-            (*name, question) = self.name_of(&path, bindings.is_refutable || bindings.alternatives > 0);
+            (*name, question) = self.name_of(
+                &path,
+                matches!(pattern, Pat::TupleStruct(_)),
+                bindings.is_refutable || bindings.alternatives > 0,
+            );
             if let Some(question) = question {
                 let label = question.label.clone();
                 let inner = std::mem::replace(pattern, Pat::Verbatim(TokenStream::new()));
@@ -105,7 +109,7 @@ impl Translator {
                 }
                 let tree = Pattern::Record { name: Name::default(), fields: Vec::new(), last: Vec::new() };
                 // Braces suit a unit variant, and no constant.
-                *pattern = Pat::Verbatim(quote!(#path {}));
+                *pattern = Pat::Verbatim(quote_spanned!(name.span()=> #path {}));
                 tree
             }
             Pat::Lit(literal) => Pattern::Equal(self.bound(&syn::Expr::Lit(literal.clone()))?),
@@ -152,7 +156,9 @@ impl Translator {
         // `name @ _` can only bind, so a constant of this name is an error. In a pattern that cannot fail, a unit struct
         // and a variable that holds it come to the same.
         if bindings.is_refutable {
-            binding.subpat.get_or_insert_with(|| (<Token![@]>::default(), Box::new(parse_quote!(_))));
+            // A pattern's span decides which edition's rules it follows.
+            let span = binding.ident.span();
+            binding.subpat.get_or_insert_with(|| (Token![@](span), Box::new(parse_quote_spanned!(span=> _))));
         }
         binding.ident = self.shadow_name(&binding.ident);
         Ok(Pattern::Binding { variable, mutable, by_reference, inner })

@@ -5,7 +5,7 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::ext::IdentExt;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Ident, Pat, Path, parse_quote};
+use syn::{Ident, Pat, Path, parse_quote_spanned};
 
 use super::Translator;
 use crate::names::{names_type, without_arguments};
@@ -20,14 +20,15 @@ pub(super) struct Question {
 
 impl Translator {
     /// The name that a path ends in, with a question if `use … as` may have given it.
-    pub(super) fn name_of(&mut self, path: &Path, may_ask: bool) -> (Name, Option<Question>) {
+    pub(super) fn name_of(&mut self, path: &Path, is_tuple: bool, may_ask: bool) -> (Name, Option<Question>) {
         let spelling = path.segments.last().expect("a path has a name").ident.unraw().to_string();
         let has_enum = path.segments.iter().rev().nth(1).is_some_and(|owner| names_type(&owner.ident));
         if !may_ask || has_enum || spelling == "Self" || self.setting.is_library {
             return (Name { spelling, variant: None }, None);
         }
         let ((probe, slot), path) = (self.probes.slot(), without_arguments(path));
-        let asked = quote!(variant(&#slot, |__falx_it| match __falx_it { #path { .. } => true, _ => false }));
+        let fields = if is_tuple { quote!((..)) } else { quote!({ .. }) };
+        let asked = quote!(variant(&#slot, |__falx_it| match __falx_it { #path #fields => true, _ => false }));
         (Name { spelling, variant: Some(probe) }, Some(Question { asked, label: format_ident!("{slot}_part") }))
     }
 
@@ -82,7 +83,10 @@ impl VisitMut for Unbind<'_> {
         if let Pat::Ident(binding) = pattern
             && binding.ident != *self.0
         {
-            *pattern = binding.subpat.take().map_or_else(|| parse_quote!(_), |(_, inner)| *inner);
+            *pattern = binding
+                .subpat
+                .take()
+                .map_or_else(|| parse_quote_spanned!(binding.ident.span()=> _), |(_, inner)| *inner);
         }
     }
 }

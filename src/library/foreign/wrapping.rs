@@ -5,8 +5,8 @@ use core::iter::{Product as HostProduct, Sum as HostSum};
 use core::num::Wrapping;
 use core::ops::{Neg as HostNeg, Not as HostNot};
 
-use crate::library::integer::Integer;
 use crate::device;
+use crate::library::integer::Integer;
 
 macro_rules! wrapping {
     ($($name:ident $method:ident, $assign:ident $assign_method:ident: |$a:ident, $b:ident| $value:expr;)*) => {$(

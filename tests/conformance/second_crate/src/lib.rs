@@ -127,3 +127,27 @@ pub fn lengths(i: usize, points: Columns<'_>, lengths: &mut [f32]) {
 pub fn offset(queue: &Queue, values: &mut Buffer<f32>, by: f32) -> falx::Result<Event> {
     queue.parallel_for(values.len(), lambda!(|i| values[i] += by))
 }
+
+/// A counter, written with a name and patterns that only this edition allows.
+#[derive(Clone, Copy, Debug, DeviceType)]
+pub struct Counter(pub Option<u32>);
+
+#[device]
+impl Counter {
+    fn gen(&self) -> u32 {
+        #[allow(clippy::ref_binding_to_reference, clippy::needless_borrow, reason = "the pattern is the test")]
+        match self {
+            Self(Some(ref count)) => *count,
+            Self(None) => 0,
+        }
+    }
+
+    /// Twice the count.
+    #[must_use]
+    pub fn doubled(&self) -> u32 {
+        match &self.0.as_ref() {
+            Some(&count) => count + self.gen(),
+            None => self.gen(),
+        }
+    }
+}
