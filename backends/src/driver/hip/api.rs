@@ -9,7 +9,7 @@ use std::{
 
 use libloading::Library;
 
-use super::search;
+use super::{exit, search};
 use crate::driver::{
     DriverError, Result,
     gpu::{Api, ApiNames, GraphApi, GraphApiNames, Refusal, Status, find, table},
@@ -19,8 +19,10 @@ use crate::driver::{
 pub type Version = (i32, i32);
 
 const OLDEST: Version = (5, 7);
-/// Before it, updating a graph can leave its launches as they were.
+/// The first whose graphs have been tested.
 const OLDEST_WITH_GRAPHS: Version = (6, 3);
+/// Seen in 6.3. The guard does no harm in 6.4, which has not been tried.
+const CRASHING_AT_EXIT: [Version; 2] = [(6, 3), (6, 4)];
 
 const NEEDED: &str = "Falx needs the HIP runtime of ROCm 5.7 to 7; ROCM_PATH names its folder";
 
@@ -91,7 +93,7 @@ const GRAPHS: GraphApiNames = GraphApiNames {
 };
 
 /// The runtime's library, which is not safe to unload.
-static LIBRARY: OnceLock<Result<Library, String>> = OnceLock::new();
+static LIBRARY: OnceLock<Library> = OnceLock::new();
 
 /// A runtime that has started.
 pub struct Runtime {
@@ -103,25 +105,33 @@ pub struct Runtime {
 }
 
 impl Runtime {
-    /// Starts the runtime, or says what was found and what is needed.
-    pub fn start() -> Result<Self> {
+    /// Starts the runtime, or says what was found and what is needed. HIP tries only once, and two threads that start it
+    /// together can crash it.
+    pub fn get() -> Result<&'static Self> {
+        static STARTED: OnceLock<Result<Runtime>> = OnceLock::new();
+        STARTED.get_or_init(Self::start).as_ref().map_err(|error| DriverError::Unavailable(error.to_string()))
+    }
+
+    fn start() -> Result<Self> {
         let unfit = |reason: &str| DriverError::Unavailable(format!("{reason}. {NEEDED}"));
         let lacks = |name| unfit(&format!("the HIP runtime lacks `{name}`"));
-        let library = LIBRARY.get_or_init(search::open).as_ref().map_err(|reason| unfit(reason))?;
-        // SAFETY: the names are those of `hip_runtime_api.h` for these signatures. `hipInit` may be called any number of
-        // times, and the version is one integer.
+        let library = search::open().map(|library| LIBRARY.get_or_init(|| library)).map_err(|reason| unfit(&reason))?;
+        // SAFETY: the names are those of `hip_runtime_api.h` for these signatures, and the version is one integer.
         unsafe {
             let has = |name| find::<unsafe extern "C" fn()>(library, name).is_ok();
             let (device_properties, architecture_at) = PROPERTIES[usize::from(!has(PROPERTIES[0].0))];
             let own = Own::load(library, &OwnNames { device_properties, ..OWN }, explain).map_err(lacks)?;
-            own.initialize(0).map_err(cannot_start)?;
             let mut number = 0;
             own.version(&mut number).map_err(cannot_start)?;
             let version @ (major, minor) = (number / 10_000_000, number / 100_000 % 100);
             if version < OLDEST {
                 return Err(unfit(&format!("the HIP runtime is version {major}.{minor}")));
             }
+            if CRASHING_AT_EXIT.contains(&version) {
+                exit::guard();
+            }
             let shared = Api::load(library, &SHARED, explain).map_err(lacks)?;
+            own.initialize(0).map_err(cannot_start)?;
             let graphs = GraphApi::load(library, &GRAPHS, explain).ok().filter(|_| version >= OLDEST_WITH_GRAPHS);
             Ok(Self { version, own, shared, graphs, architecture_at })
         }
@@ -156,7 +166,7 @@ fn cannot_start(refusal: Refusal) -> DriverError {
 }
 
 fn explain(status: Status) -> String {
-    let Some(Ok(library)) = LIBRARY.get() else { unreachable!("a status comes from a runtime that is open") };
+    let Some(library) = LIBRARY.get() else { unreachable!("a status comes from a runtime that is open") };
     let [name, meaning] = ["hipGetErrorName", "hipGetErrorString"].map(|function| {
         // SAFETY: each has this signature, and gives a static C string for any code.
         unsafe {

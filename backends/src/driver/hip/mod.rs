@@ -1,6 +1,7 @@
 //! AMD GPUs, through the HIP runtime alone.
 
 mod api;
+mod exit;
 mod search;
 
 use std::ffi::CStr;
@@ -29,22 +30,22 @@ mod attribute {
 }
 
 pub struct Hip {
-    runtime: Runtime,
+    runtime: &'static Runtime,
     device: i32,
     facts: Facts,
 }
 
 impl Hip {
     pub fn count() -> Result<usize> {
-        Runtime::start()?.count()
+        Runtime::get()?.count()
     }
 
     pub fn open(index: usize) -> Result<Self> {
-        Self::attach(Runtime::start()?, index)
+        Self::attach(Runtime::get()?, index)
             .map_err(|error| DriverError::Unavailable(format!("HIP device {index} cannot be used: {error}")))
     }
 
-    fn attach(runtime: Runtime, index: usize) -> Result<Self> {
+    fn attach(runtime: &'static Runtime, index: usize) -> Result<Self> {
         let count = runtime.count()?;
         if index >= count {
             return Err(DriverError::Unavailable(format!("the runtime has {count}, numbered from 0")));
