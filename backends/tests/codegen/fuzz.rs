@@ -2,12 +2,15 @@
 
 use std::ops::Range;
 
+use falx_amd_emulator::Architecture;
+use falx_backends::abi::PanicRecord;
 use falx_backends::cpu::Loaded;
 use falx_backends::driver::{self, DeviceKind, Engine};
 use falx_backends::{Generator, Stage, Widening};
 use falx_compiler::ir::Kernel;
 use falx_compiler::passes::{hoist_checks, loads_first, simplify};
 
+use crate::emulated::emulate;
 use crate::interpret::interpret;
 use crate::launch::{Data, cpus, gpus, load, run};
 use crate::random::{Case, case};
@@ -21,9 +24,24 @@ fn seeds(usual: u64) -> Range<u64> {
 
 /// Compiled code gives the reference's buffers, or one of its panics.
 pub fn check(kernel: &Kernel, loaded: &Loaded, range: [u64; 3], buffers: &[Data], what: &str) {
+    check_with(kernel, range, buffers, what, |buffers| run(loaded, range, buffers));
+}
+
+/// The same on an emulated AMD GPU.
+pub fn check_emulated(kernel: &Kernel, how: (Architecture, Widening), range: [u64; 3], buffers: &[Data], what: &str) {
+    check_with(kernel, range, buffers, what, |buffers| emulate(kernel, how, range, buffers).expect(what));
+}
+
+fn check_with(
+    kernel: &Kernel,
+    range: [u64; 3],
+    buffers: &[Data],
+    what: &str,
+    run: impl FnOnce(&mut [Data]) -> Option<PanicRecord>,
+) {
     let (mut expected, mut actual) = (buffers.to_vec(), buffers.to_vec());
     let panics = interpret(kernel, range, &mut expected);
-    if let Some(record) = run(loaded, range, &mut actual) {
+    if let Some(record) = run(&mut actual) {
         let (site, words) = panics.get(&record.item).unwrap_or_else(|| panic!("{what}: {record:?} is no real panic"));
         return assert_eq!((record.site, &record.words[..words.len()]), (*site, &words[..]), "{what}");
     }
@@ -73,32 +91,55 @@ fn each_gpu_compiles_any_kernel() {
     }
 }
 
+#[test]
+fn each_emulated_gpu_keeps_the_meaning() {
+    for (seed, architecture) in seeds(24).map(|seed| (seed, Architecture::ALL[seed as usize % 2])) {
+        let Case { kernel, range, buffers } = case(seed);
+        let widening = if seed % 3 == 0 { Widening::Always } else { Widening::WherePays };
+        check_emulated(&kernel, (architecture, widening), range, &buffers, &format!("seed {seed} on {architecture}"));
+    }
+}
+
 /// The reference is the `check` device, which would also report a race or a missed barrier in the kernel itself.
+fn check_groups(
+    Case { kernel, range, buffers }: &Case,
+    what: &str,
+    compiled: impl FnOnce(&mut [Data]) -> Option<PanicRecord>,
+) {
+    let device = driver::open(DeviceKind::Check, kernel.group.unwrap().sub_group_size as usize).unwrap();
+    let Engine::Interpreter(prepare) = device.engine() else { panic!("`check` interprets") };
+    let (mut expected, mut actual) = (buffers.clone(), buffers.clone());
+    let [expected_panic, panic] = [run(&*prepare(kernel).unwrap(), *range, &mut expected), compiled(&mut actual)]
+        .map(|record| record.map(|it| (it.site, it.item, it.words[0])));
+    assert_eq!(panic, expected_panic, "{what}");
+    if panic.is_none() {
+        compare(&actual, &expected, what);
+    }
+}
+
 #[test]
 fn each_cpu_level_keeps_the_meaning_of_groups() {
-    let (targets, device) = (cpus().collect::<Vec<_>>(), driver::open(DeviceKind::Check, 16).unwrap());
-    let Engine::Interpreter(prepare) = device.engine() else { panic!("`check` interprets") };
+    let targets: Vec<_> = cpus().collect();
     for seed in seeds(48) {
-        let (Case { kernel, range, buffers }, target) =
-            (random_groups::case(seed, 16), &targets[seed as usize % targets.len()]);
-        let widening = if seed % 7 == 0 { Widening::Never } else { Widening::WherePays };
-        let (mut expected, mut actual, what) = (buffers.clone(), buffers, format!("seed {seed} on {target}"));
-        let [expected_panic, panic] = [
-            run(&*prepare(&kernel).unwrap(), range, &mut expected),
-            run(&load(&kernel, target, widening), range, &mut actual),
-        ]
-        .map(|record| record.map(|it| (it.site, it.item, it.words[0])));
-        assert_eq!(panic, expected_panic, "{what}");
-        if panic.is_none() {
-            compare(&actual, &expected, &what);
-        }
+        let (case, target) = (random_groups::case(seed, 16, true), &targets[seed as usize % targets.len()]);
+        let loaded = load(&case.kernel, target, if seed % 7 == 0 { Widening::Never } else { Widening::WherePays });
+        check_groups(&case, &format!("seed {seed} on {target}"), |buffers| run(&loaded, case.range, buffers));
+    }
+}
+
+#[test]
+fn each_emulated_gpu_keeps_the_meaning_of_groups() {
+    for (seed, architecture) in seeds(18).map(|seed| (seed, Architecture::ALL[seed as usize % 2])) {
+        let case = random_groups::case(seed, architecture.wave_size(), false);
+        let (how, what) = ((architecture, Widening::WherePays), &format!("seed {seed} on {architecture}"));
+        check_groups(&case, what, |buffers| emulate(&case.kernel, how, case.range, buffers).expect(what));
     }
 }
 
 #[test]
 fn each_gpu_compiles_any_kernel_with_groups() {
     for (seed, target) in seeds(18).zip(gpus().collect::<Vec<_>>().iter().cycle()) {
-        let code = Generator::new(target).code(&random_groups::case(seed, target.sub_group_size()).kernel);
+        let code = Generator::new(target).code(&random_groups::case(seed, target.sub_group_size(), true).kernel);
         assert!(code.unwrap_or_else(|error| panic!("seed {seed} on {target}: {error}")).group.is_some());
     }
 }

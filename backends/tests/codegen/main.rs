@@ -3,6 +3,7 @@
 
 mod amd;
 mod assembly;
+mod emulated;
 mod fuzz;
 mod groups;
 mod hoist;

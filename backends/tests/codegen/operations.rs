@@ -1,9 +1,10 @@
-//! Every operation on every type: it compiles for every target, and on each CPU level gives the reference's bits.
+//! Every operation on every type: it compiles for every target, and wherever it can run gives the reference's bits.
 
+use falx_amd_emulator::Architecture;
 use falx_backends::{Generator, Widening};
 use falx_compiler::ir::{Binary, Cast, Compare, FloatMode, Kernel, Op, Scalar, Unary, Value};
 
-use crate::fuzz::check;
+use crate::fuzz::{check, check_emulated};
 use crate::launch::{Data, cpus, gpus, load};
 use crate::sketch::{Sketch, break_with};
 
@@ -165,6 +166,17 @@ fn each_operation_gives_the_reference_bits_on_each_cpu() {
                     &format!("{ty:?} on {target}, {widening:?}"),
                 );
             }
+        }
+    }
+}
+
+#[test]
+fn each_operation_gives_the_reference_bits_on_each_emulated_gpu() {
+    for (ty, architecture) in TYPES.into_iter().flat_map(|ty| Architecture::ALL.map(|it| (ty, it))) {
+        let (kernel, buffers) = tabulate(ty);
+        for widening in [Widening::Never, Widening::Always] {
+            let (range, what) = ([1, 1, buffers[0].length()], format!("{ty:?} on {architecture}, {widening:?}"));
+            check_emulated(&kernel, (architecture, widening), range, &buffers, &what);
         }
     }
 }

@@ -56,7 +56,8 @@ struct Team {
     doomed: Option<u128>,
 }
 
-pub fn case(seed: u64, sub_group_size: u32) -> Case {
+/// A lock would hang where the items of a sub-group run in step.
+pub fn case(seed: u64, sub_group_size: u32, allows_locks: bool) -> Case {
     let mut rng = Rng::with_seed(seed);
     let size = Author::pick(&mut rng, &SIZES);
     let (items, dimensions) =
@@ -77,7 +78,7 @@ pub fn case(seed: u64, sub_group_size: u32) -> Case {
     author.visible.extend([index, group, id]);
     let uniform =
         vec![(group, Scope::Group), (s.with(Binary::UnsignedDiv, index, sub_group_size.into()), Scope::SubGroup)];
-    let (has_sub_groups, may_lock) = (author.one_in(2), items <= 100 && author.one_in(4));
+    let (has_sub_groups, may_lock) = (author.one_in(2), items <= 100 && author.one_in(4) && allows_locks);
     let doomed = author.one_in(6).then(|| author.rng.u64(..range.iter().product::<u64>()).into());
     let cells = [cells, local_cells];
     let mut team = Team {
