@@ -17,21 +17,22 @@ pub(super) fn avoid(module: &Module<'_>, llvm: u32) -> Result<(), CompileError> 
         return Ok(());
     }
     let context = module.get_context();
-    // The null pointer of local memory has all of its 32 bits set.
-    let null = context.ptr_type(0.into()).const_null().const_address_space_cast(context.ptr_type(3.into()));
+    // A cast from global to constant memory keeps an address as it is. An odd one tells nothing by its alignment.
+    let [global, constant] = [1, 4].map(|space| context.ptr_type(space.into()));
+    let one = context.i64_type().const_int(1, false).const_to_pointer(global).const_address_space_cast(constant);
     let builder = context.create_builder();
     let blocks = module.get_functions().flat_map(|function| function.get_basic_blocks());
     for instruction in blocks.flat_map(BasicBlock::get_instructions).collect::<Vec<_>>() {
         if let Ok(phi) = PhiValue::try_from(instruction)
             && llvm == 22
         {
-            hide_free_values(phi, null.const_to_int(context.i32_type()).const_truncate(context.bool_type()), &builder)?;
+            hide_free_values(phi, one.const_to_int(context.bool_type()), &builder)?;
         } else if instruction.get_opcode() == Opcode::Mul
             && let Ok(product) = IntValue::try_from(instruction)
             && product.get_type().get_bit_width() > 32
         {
             let ty = product.get_type();
-            hide_width(instruction, null.const_to_int(ty).const_sub(ty.const_int(u32::MAX.into(), false)), &builder)?;
+            hide_width(instruction, one.const_to_int(ty).const_xor(ty.const_int(1, false)), &builder)?;
         }
     }
     Ok(())
