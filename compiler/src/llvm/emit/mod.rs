@@ -25,6 +25,7 @@ use inkwell::values::{BasicValueEnum, FunctionValue, MetadataValue, PhiValue, Po
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
+pub(super) use self::ptx::PURE;
 use super::{CompileError, Isa, Machine};
 use crate::ir::{Exit, Instruction, Kernel, Label, Launch, Memory, Op, Region, Value};
 use crate::passes::{Area, Hardware, ThreadProgram};

@@ -7,7 +7,7 @@ use inkwell::values::CallSiteValue;
 use super::{Built, Emitter, Part};
 
 /// The attributes of assembly that only computes. With no bit set, `memory` says that it touches none.
-pub(super) const PURE: &[&str] = &["memory", "nounwind", "willreturn"];
+pub(in crate::llvm) const PURE: &[&str] = &["memory", "nounwind", "willreturn"];
 
 impl<'c> Emitter<'_, 'c> {
     /// An instruction that only computes `$0`, of its first operand's type, from `$1` and so on.
