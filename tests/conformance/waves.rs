@@ -68,7 +68,7 @@ fn operands_that_are_known_to_be_narrow_divide_exactly() {
     let edges = [1, 3, 255, 0x7f_ffff, 0x80_0000, 0xff_fffe, 0xff_ffff, 0x8000_0000, 0xff80_0000, u32::MAX];
     // A quotient that is computed in floats goes wrong next to a multiple of the divisor.
     let near_multiples = random_words(3000).flat_map(|word| {
-        let divisor = (word as u32 >> 8 >> (word >> 32) % 24).max(1);
+        let divisor = (word as u32 >> 8 >> ((word >> 32) % 24)).max(1);
         [0xff_ffff, 0x7f_ffff].map(|most| ((most / divisor * divisor).saturating_sub((word >> 63) as u32), divisor))
     });
     each_agrees!(for (a, b): (u32, u32), in pairs(edges, edges).into_iter().chain(near_multiples);
