@@ -80,3 +80,19 @@ struct LanguagePage;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/groups.md")]
 struct GroupsPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/runtime.md")]
+struct RuntimePage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/buffers.md")]
+struct BuffersPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/replay.md")]
+struct ReplayPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/interop.md")]
+struct InteropPage;

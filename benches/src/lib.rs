@@ -7,6 +7,7 @@ use cudarc::{
     driver::{CudaContext, CudaModule, CudaStream, result, sys::CUfunction},
     nvrtc::Ptx,
 };
+use tempfile::TempDir;
 
 /// How many seconds some work takes.
 pub fn seconds(work: impl FnOnce() -> Result<()>) -> Result<f64> {
@@ -22,6 +23,16 @@ pub fn median(samples: impl IntoIterator<Item = f64>) -> f64 {
     samples[samples.len() / 2]
 }
 
+/// Compiles for the GPU that is there, to the file `peer` in a new folder.
+pub fn nvcc(source: &str, flags: &[&str]) -> Result<TempDir> {
+    let folder = tempfile::tempdir()?;
+    fs::write(folder.path().join("peer.cu"), source)?;
+    let mut nvcc = Command::new("nvcc");
+    let status = nvcc.args(["-O3", "-arch=native", "peer.cu", "-o", "peer"]).args(flags).current_dir(&folder).status();
+    ensure!(status.context("cannot run nvcc")?.success(), "nvcc failed");
+    Ok(folder)
+}
+
 /// CUDA C++ as `nvcc -O3` compiles it, on a stream of the first GPU.
 pub struct Nvcc {
     /// The compiled source.
@@ -33,15 +44,11 @@ pub struct Nvcc {
 impl Nvcc {
     /// Compiles for the GPU that is there.
     pub fn compile(source: &str) -> Result<Self> {
-        let folder = tempfile::tempdir()?;
-        fs::write(folder.path().join("peer.cu"), source)?;
-        let status =
-            Command::new("nvcc").args(["-O3", "-arch=native", "-cubin", "peer.cu"]).current_dir(&folder).status();
-        ensure!(status.context("cannot run nvcc")?.success(), "nvcc failed");
+        let machine_code = nvcc(source, &["-cubin"])?;
         let context = CudaContext::new(0)?;
         // SAFETY: all work goes to one stream.
         unsafe { context.disable_event_tracking() };
-        let module = context.load_module(Ptx::from_binary(fs::read(folder.path().join("peer.cubin"))?))?;
+        let module = context.load_module(Ptx::from_binary(fs::read(machine_code.path().join("peer"))?))?;
         Ok(Self { module, stream: context.new_stream()? })
     }
 

@@ -140,6 +140,8 @@ impl Access {
 
 /// One argument, without its type. A `Linked` buffer is not passed to the kernel, but fails with it.
 #[derive(Clone, Copy)]
+// With a narrower tag, a push copies the rest at an odd offset, which stalls the processor.
+#[repr(usize)]
 pub enum ArgumentOf<B, V> {
     Buffer { buffer: B, access: Access },
     Linked { buffer: B, access: Access },
@@ -238,6 +240,7 @@ impl Arguments for () {
 }
 
 impl<A: Arguments, B: Arguments> Arguments for (A, B) {
+    #[inline]
     fn list<'a>(&'a self, list: &mut List<'a>) {
         self.0.list(list);
         self.1.list(list);

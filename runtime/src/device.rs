@@ -35,7 +35,7 @@ impl Device {
         match choice.to_string_lossy().trim() {
             "" => {
                 let in_turn = |&kind| {
-                    let count = driver::count(kind).unwrap_or(0);
+                    let count = count(kind).unwrap_or(0);
                     (0..count).find_map(|later| Self::start(kind, (local_rank % count + later) % count).ok())
                 };
                 DeviceKind::GPUS.iter().find_map(in_turn).map_or_else(Self::cpu, Ok)
@@ -50,7 +50,7 @@ impl Device {
     /// This machine's GPUs and then its CPU. Listing a GPU allocates nothing on it. [`absent`](Self::absent) says why a kind
     /// is missing.
     pub fn all() -> Vec<Self> {
-        Self::kinds().flat_map(|kind| Self::of_kind(kind).unwrap_or_default()).collect()
+        Self::survey().0
     }
 
     /// The devices of one kind.
@@ -59,17 +59,15 @@ impl Device {
     ///
     /// There is none, and the error says why.
     pub fn of_kind(kind: DeviceKind) -> Result<Vec<Self>> {
-        let unavailable = |error| Error::new(ErrorKind::Unavailable, error);
         let first = if kind == DeviceKind::Check { CHECK_SUB_GROUP_SIZE } else { 0 };
-        let count = driver::count(kind).map_err(unavailable)?.max(1);
-        let opened: Vec<_> = (first..first + count).map(|index| Self::open(kind, index)).collect();
+        let opened: Vec<_> = (first..first + count(kind)?).map(|index| Self::open(kind, index)).collect();
         let devices: Vec<_> = opened.iter().flatten().copied().collect();
         if devices.is_empty() { opened.into_iter().collect() } else { Ok(devices) }
     }
 
     /// Each kind of which [`all`](Self::all) has no device, with the reason.
     pub fn absent() -> Vec<(DeviceKind, Error)> {
-        Self::kinds().filter_map(|kind| Some((kind, Self::of_kind(kind).err()?))).collect()
+        Self::survey().1
     }
 
     /// The device of [`all`](Self::all) with the highest score, or the first of those. `None` rules a device out.
@@ -78,12 +76,11 @@ impl Device {
     ///
     /// All were ruled out. The error lists them, and the kinds that are absent.
     pub fn select<S: Ord>(mut score: impl FnMut(Self) -> Option<S>) -> Result<Self> {
-        let all = Self::all();
+        let (all, absent) = Self::survey();
         let scored: Vec<_> = all.iter().filter_map(|&device| Some((score(device)?, device))).collect();
         let best = scored.into_iter().rev().max_by(|a, b| a.0.cmp(&b.0));
         best.map(|(_, device)| device).ok_or_else(|| {
-            let absent =
-                Self::absent().into_iter().map(|(kind, reason)| format!("\nThere is no `{kind}` device: {reason}"));
+            let absent = absent.into_iter().map(|(kind, reason)| format!("\nThere is no `{kind}` device: {reason}"));
             Error::new(
                 ErrorKind::Unavailable,
                 format!("the selector ruled out each of {all:?}{}", String::from_iter(absent)),
@@ -180,6 +177,18 @@ impl Device {
         self.0.timeline.as_ref()
     }
 
+    /// The devices that there are, and the kinds that are absent.
+    fn survey() -> (Vec<Self>, Vec<(DeviceKind, Error)>) {
+        let (mut all, mut absent) = (Vec::new(), Vec::new());
+        for kind in Self::kinds() {
+            match Self::of_kind(kind) {
+                Ok(devices) => all.extend(devices),
+                Err(reason) => absent.push((kind, reason)),
+            }
+        }
+        (all, absent)
+    }
+
     fn kinds() -> impl Iterator<Item = DeviceKind> {
         DeviceKind::GPUS.iter().copied().chain(iter::once(DeviceKind::Cpu))
     }
@@ -196,8 +205,7 @@ impl Device {
         let index = match index {
             Some(index) => index.trim().parse().map_err(|_| unknown())?,
             None if kind == DeviceKind::Check => CHECK_SUB_GROUP_SIZE,
-            None if local_rank == 0 => 0,
-            None => local_rank % driver::count(kind).map_err(|error| Error::new(ErrorKind::Unavailable, error))?.max(1),
+            None => local_rank % count(kind)?,
         };
         Self::start(kind, index)
     }
@@ -224,6 +232,13 @@ impl Device {
         };
         OPEN.get_or_make((kind, index), open).map(Self)
     }
+}
+
+/// At least one, since opening a device that is not there says why.
+fn count(kind: DeviceKind) -> Result<usize> {
+    static COUNTS: OnceMap<DeviceKind, usize> = OnceMap::new();
+    let count = COUNTS.get_or_make(kind, || driver::count(kind));
+    count.map(|&count| count.max(1)).map_err(|error| Error::new(ErrorKind::Unavailable, error))
 }
 
 fn host_memory(pages: libc::c_int) -> u64 {

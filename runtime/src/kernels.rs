@@ -7,7 +7,7 @@ use std::{
 
 use falx_backends::{
     Widening,
-    driver::{Backend, Compiler, Engine, Executable},
+    driver::{Backend, Compiler, Engine, Executable, GroupLimits},
 };
 use falx_compiler::{
     Program,
@@ -18,7 +18,7 @@ use falx_compiler::{
 
 use tracing::field::Empty;
 
-use crate::{Error, ErrorKind, Result, launch::Request};
+use crate::{Error, ErrorKind, Result, launch::Request, range::Extents};
 
 /// A kernel that is ready to launch on one device.
 pub struct Kernel {
@@ -33,15 +33,17 @@ pub struct Kernel {
 }
 
 /// The address of a kernel's source, the [`Widening`] that it is compiled with, and what lowering is told.
-type Variant = (usize, u8, Specialization);
+type Variant = (usize, Widening, Specialization);
 
 /// The kernels of one device.
 pub struct Kernels {
     backend: &'static dyn Backend,
+    groups: GroupLimits,
+    traces: bool,
     /// `FALX_WIDEN`, with which small tests reach the code of large launches.
     forced_widening: Option<Widening>,
     /// The launch table.
-    by_source: OnceMap<Variant, Kernel>,
+    by_source: OnceMap<(usize, u8, Specialization), Kernel>,
     /// Entries of `by_source`, or null, placed by a few bits of their key. Reading one takes no lock.
     recent: [AtomicPtr<Kernel>; 64],
     /// One instantiation can have several addresses, and different kernels can lower to the same IR.
@@ -62,52 +64,73 @@ impl Kernels {
             }
         };
         let recent = [const { AtomicPtr::new(ptr::null_mut()) }; _];
-        Ok(Self { backend, forced_widening, by_source: OnceMap::new(), recent, by_key: OnceMap::new() })
+        let (groups, traces) = (backend.groups(), backend.traces());
+        Ok(Self { backend, groups, traces, forced_widening, by_source: OnceMap::new(), recent, by_key: OnceMap::new() })
     }
 
     /// The kernel for a launch. A GPU's wide accesses need each buffer to start at an aligned address.
-    #[inline]
     pub fn get(&self, request: &Request, is_aligned: bool) -> Result<&'static Kernel> {
-        let widening = match self.forced_widening {
-            _ if !is_aligned => Widening::Never,
-            Some(widening) => widening,
-            None => self.backend.widening(request.extents.items()),
-        };
-        let variant = (request.source as usize, widening as u8, self.specialization(request)?);
-        // Functions are 16-aligned.
-        let recent = &self.recent[(variant.0 / 16 + usize::from(variant.1)) % self.recent.len()];
-        // SAFETY: only `'static` references are stored there.
-        if let Some(kernel) = unsafe { recent.load(Ordering::Acquire).as_ref() }.filter(|it| it.variant == variant) {
+        self.check_group(&request.extents)?;
+        let variant = self.variant(request, is_aligned);
+        if let Some(kernel) = self.find_recent(&variant) {
             return Ok(kernel);
         }
-        let kernel = self.by_source.get_or_make(variant, || self.make(request, variant, widening))?;
-        recent.store(ptr::from_ref(kernel).cast_mut(), Ordering::Release);
+        let key = (variant.0, variant.1 as u8, variant.2);
+        let kernel = self.by_source.get_or_make(key, || self.make(request, variant))?;
+        self.recent_place(&variant).store(ptr::from_ref(kernel).cast_mut(), Ordering::Release);
         Ok(kernel)
     }
 
+    pub fn check_group(&self, extents: &Extents) -> Result<()> {
+        extents.group.map_or(Ok(()), |group| extents.check_group(group, &self.groups))
+    }
+
+    /// The kernel for a launch on aligned buffers, if it was used lately. Its groups are not checked.
+    #[inline(always)]
+    pub fn recent(&self, request: &Request) -> Option<&'static Kernel> {
+        self.find_recent(&self.variant(request, true))
+    }
+
+    #[inline(always)]
+    fn find_recent(&self, variant: &Variant) -> Option<&'static Kernel> {
+        // SAFETY: only `'static` references are stored there.
+        unsafe { self.recent_place(variant).load(Ordering::Acquire).as_ref() }.filter(|it| it.variant == *variant)
+    }
+
+    #[inline(always)]
+    fn recent_place(&self, variant: &Variant) -> &AtomicPtr<Kernel> {
+        // Functions are 16-aligned.
+        &self.recent[(variant.0 / 16 + variant.1 as usize) % self.recent.len()]
+    }
+
+    #[inline(always)]
+    fn variant(&self, Request { source, extents, covering_group, .. }: &Request, is_aligned: bool) -> Variant {
+        let widening = match self.forced_widening {
+            _ if !is_aligned => Widening::Never,
+            Some(widening) => widening,
+            None => self.backend.widening(extents.items),
+        };
+        let sub_group_size = self.groups.sub_group_size;
+        let group = extents
+            .group
+            .or(*covering_group)
+            .map(|[z, y, x]| ir::Group { size: [z as u32, y as u32, x as u32], sub_group_size });
+        (
+            *source as usize,
+            widening,
+            Specialization { group, has_offset: extents.offset.is_some(), traces: self.traces },
+        )
+    }
+
     #[cold]
-    fn make(&self, request: &Request, variant: Variant, widening: Widening) -> Result<Kernel> {
+    fn make(&self, request: &Request, variant: Variant) -> Result<Kernel> {
         let span =
             tracing::info_span!("compile", kernel = Empty, device = self.backend.name(), cached = Empty).entered();
         let program = (request.source)(variant.2)?;
         span.record("kernel", &program.name);
-        let executable = self.executable(&program.kernel, widening).map_err(|error| error.in_kernel(&program))?;
+        let executable = self.executable(&program.kernel, variant.1).map_err(|error| error.in_kernel(&program))?;
         let (local_size, atomic_buffers) = (local_size(&program.kernel), atomic_buffers(&program.kernel));
         Ok(Kernel { prints: program.kernel.prints(), local_size, atomic_buffers, program, executable, variant })
-    }
-
-    #[inline]
-    fn specialization(&self, Request { extents, covering_group, .. }: &Request) -> Result<Specialization> {
-        let group = extents.group.or(*covering_group).map(|size| {
-            let limits = self.backend.groups();
-            extents.group.map_or(Ok(()), |group| extents.check_group(group, &limits))?;
-            Ok::<_, Error>(ir::Group { size: size.map(|size| size as u32), sub_group_size: limits.sub_group_size })
-        });
-        Ok(Specialization {
-            group: group.transpose()?,
-            has_offset: extents.offset.is_some(),
-            traces: self.backend.traces(),
-        })
     }
 
     fn executable(&self, kernel: &ir::Kernel, widening: Widening) -> Result<&'static dyn Executable> {

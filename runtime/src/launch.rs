@@ -10,13 +10,14 @@ use falx_backends::{
 use crate::{
     Byte, Device, Error, ErrorKind, Event, Queue, Result, Storage,
     arguments::{Access, Argument, ArgumentOf, Source, buffers, bytes_of},
+    buffer::{Health, Region},
     event::Progress,
     kernels::Kernel,
     print::Log,
     range::Extents,
     reduction,
     submit::{Bound, Command, refuse, submit},
-    timeline::{Ending, Report},
+    timeline::{Ending, Entry, Report, Ticket, Timeline, Use, Uses},
 };
 
 /// What picks a kernel's code, besides its arguments.
@@ -65,6 +66,38 @@ impl Origin {
 /// Submits the launches that one call of `parallel_for` stands for.
 #[inline]
 pub fn parallel_for(queue: &Queue, request: &Request, arguments: &[Argument]) -> Result<Event> {
+    submit_ready(queue, request, arguments).unwrap_or_else(|| submit_steps(queue, request, arguments))
+}
+
+/// What [`submit`] would do with a launch that was made lately, and whose buffers are ready on a timeline, in far fewer
+/// instructions. Any other launch gives `None`.
+#[inline(always)]
+fn submit_ready(queue: &Queue, request: &Request, arguments: &[Argument]) -> Option<Result<Event>> {
+    let timeline = queue.timeline().filter(|_| queue.is_plain() && !Health::any_is_failed())?;
+    let kernel = queue.device().0.kernels.recent(request).filter(|kernel| !kernel.prints)?;
+    let launch = Launch { kernel, extents: request.extents, continues: None };
+    let has_groups = kernel.program.kernel.group.is_some();
+    if launch.is_empty()
+        || has_groups && reduction::is_among(arguments)
+        || launch.check(queue.device(), arguments).is_err()
+    {
+        return None;
+    }
+    let mut block = Block::new();
+    let mut uses = Uses::new();
+    launch.fill_if_ready(timeline, arguments, &mut block, &mut uses)?;
+    let _span = launch.span();
+    // SAFETY: the block holds this kernel's arguments, whose buffers are these uses.
+    let enqueued = unsafe { launch.enter(timeline, queue, &mut block, &uses) };
+    Some(
+        enqueued
+            .map(|ticket| Progress::Queued(ticket).into())
+            .map_err(|error| refuse(queue, launch.blame(error), arguments)),
+    )
+}
+
+#[inline(never)]
+fn submit_steps(queue: &Queue, request: &Request, arguments: &[Argument]) -> Result<Event> {
     if !reduction::is_among(arguments) {
         let launch =
             Launch::new(queue.device(), request, arguments).map_err(|error| refuse(queue, error, arguments))?;
@@ -87,20 +120,26 @@ impl Launch {
             device.timeline().is_none() || buffers(arguments).all(|(region, _)| region.misalignment() == 0);
         let kernel = device.0.kernels.get(request, is_aligned)?;
         let launch = Self { kernel, extents: request.extents, continues: request.continues };
-        if launch.extents.items() > isize::MAX as u64 {
-            let range = launch.extents.own(&launch.extents.size);
-            let message = format!("the range {range:?} has more than {} items", isize::MAX);
-            return Err(launch.blame(Error::new(ErrorKind::Invalid, message)));
+        launch.check(device, arguments).map(|()| launch).map_err(|error| launch.blame(error))
+    }
+
+    /// Refuses what the device cannot run.
+    #[inline(always)]
+    fn check(&self, device: Device, arguments: &[Argument]) -> Result<()> {
+        if self.extents.items > isize::MAX as u64 {
+            return Err(self.extents.too_many_items());
         }
-        if kernel.program.kernel.group.is_some() && !launch.is_empty() {
-            launch.check_local_memory(device, arguments).map_err(|error| launch.blame(error))?;
-        }
-        Ok(launch)
+        if self.kernel.program.kernel.group.is_none() { Ok(()) } else { self.check_groups(device, arguments) }
+    }
+
+    #[inline(always)]
+    fn span(&self) -> tracing::span::EnteredSpan {
+        tracing::trace_span!("launch", kernel = self.kernel.program.name, items = self.extents.items).entered()
     }
 
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.extents.size.contains(&0)
+        self.extents.items == 0
     }
 
     #[inline]
@@ -113,7 +152,9 @@ impl Launch {
         error.in_kernel(&self.continues.unwrap_or(self.kernel).program)
     }
 
-    fn check_local_memory(&self, device: Device, arguments: &[Argument]) -> Result<()> {
+    #[inline(never)]
+    fn check_groups(&self, device: Device, arguments: &[Argument]) -> Result<()> {
+        device.0.kernels.check_group(&self.extents)?;
         let mut sized_by_launch = 0;
         for argument in arguments {
             if let ArgumentOf::Local { length, element } = *argument {
@@ -121,7 +162,7 @@ impl Launch {
             }
         }
         let (fixed, most) = (self.kernel.local_size, device.local_memory_size() as u64);
-        if fixed.saturating_add(sized_by_launch) <= most {
+        if fixed.saturating_add(sized_by_launch) <= most || self.is_empty() {
             return Ok(());
         }
         let needs = match (fixed, sized_by_launch) {
@@ -132,20 +173,23 @@ impl Launch {
     }
 
     /// Fills a new block, but for its panic fields and log. `locate` gives each buffer's address and length.
-    #[inline]
-    pub fn fill<B, V: AsRef<[Byte]>>(
+    #[inline(always)]
+    pub fn fill<B, V: AsRef<[Byte]>, E>(
         &self,
         block: &mut Block,
         arguments: &[ArgumentOf<B, V>],
-        mut locate: impl FnMut(&B, Access) -> Result<[u64; 2]>,
-    ) -> Result<()> {
-        block.header().range = self.extents.size.map(|extent| extent as u64);
+        mut locate: impl FnMut(&B, Access) -> Result<[u64; 2], E>,
+    ) -> Result<(), E> {
+        let [z, y, x] = self.extents.size;
+        block.header().range = [z as u64, y as u64, x as u64];
         for argument in arguments {
             match argument {
-                ArgumentOf::Buffer { buffer, access } => {
-                    block.push(bytes_of(&locate(buffer, *access)?), align_of::<u64>())
+                ArgumentOf::Buffer { buffer, access } | ArgumentOf::Linked { buffer, access } => {
+                    let words = locate(buffer, *access)?;
+                    if matches!(argument, ArgumentOf::Buffer { .. }) {
+                        block.push(bytes_of(&words), align_of::<u64>());
+                    }
                 }
-                ArgumentOf::Linked { buffer, access } => _ = locate(buffer, *access)?,
                 ArgumentOf::Value { bytes, align } => block.push(bytes.as_ref(), *align),
                 ArgumentOf::Local { length, element } => {
                     let offset = place_local(&mut block.header().local_size, *length, *element);
@@ -161,6 +205,23 @@ impl Launch {
         Ok(())
     }
 
+    #[inline(never)]
+    fn fill_if_ready(
+        &self,
+        timeline: &Timeline,
+        arguments: &[Argument],
+        block: &mut Block,
+        uses: &mut Uses,
+    ) -> Option<()> {
+        let locate = |region: &Region, access: Access| {
+            let replica =
+                region.ready_on(timeline, access.writes()).filter(|_| access != Access::WriteOnly).ok_or(())?;
+            uses.push(region.used(replica, access));
+            Ok::<_, ()>([region.address(replica), region.len as u64])
+        };
+        self.fill(block, arguments, locate).ok()
+    }
+
     /// Refuses a block that would have the kernel's atomics work on pinned memory, where GPUs do not keep them atomic.
     pub fn check_atomics(&self, block: &mut Block, is_pinned: impl Fn(u64) -> bool) -> Result<()> {
         if self.kernel.atomic_buffers.iter().any(|&at| is_pinned(block.word(at as usize))) {
@@ -172,8 +233,7 @@ impl Launch {
 
     #[inline]
     pub fn start(&self, queue: &Queue, arguments: &[Argument]) -> Result<Progress> {
-        let _span =
-            tracing::trace_span!("launch", kernel = self.kernel.program.name, items = self.extents.items()).entered();
+        let _span = self.span();
         if self.is_empty() {
             return queue.run_on_host(|| Ok(None));
         }
@@ -182,8 +242,11 @@ impl Launch {
 
     #[inline]
     fn bind_and_start(&self, queue: &Queue, arguments: &[Argument]) -> Result<Progress> {
-        let (mut block, mut bound) = (Block::new(), Bound::default());
-        self.fill(&mut block, arguments, |&region, access| Ok([bound.add(queue, region, access)?, region.len as u64]))?;
+        let mut block = Block::new();
+        let mut bound = Bound::default();
+        self.fill(&mut block, arguments, |&region, access| {
+            Ok::<_, Error>([bound.add(queue, region, access)?, region.len as u64])
+        })?;
         if let Some(failure) = bound.failure.take() {
             return queue.run_on_host(|| Ok(Some(self.origin().inherit(failure))));
         }
@@ -199,9 +262,7 @@ impl Launch {
         // SAFETY: the block holds this kernel's arguments. Their buffers are the entry's uses, or else stay borrowed.
         let progress = unsafe {
             match queue.timeline() {
-                Some(_) => queue.enqueue(bound.entry(queue, Ending::Launch(self.origin())), |stream, report| {
-                    self.enqueue(&mut block, stream, report)
-                }),
+                Some(timeline) => queue.after_events(|| self.enter(timeline, queue, &mut block, &bound.uses)),
                 None => queue.run_on_host(|| self.run_on_host(&mut block)),
             }
         }?;
@@ -209,6 +270,22 @@ impl Launch {
             log.print(&self.kernel.program)?;
         }
         Ok(progress)
+    }
+
+    /// # Safety
+    ///
+    /// [`Self::fill`] made the block, and `uses` has all of its buffers.
+    #[inline(never)]
+    unsafe fn enter(
+        &self,
+        timeline: &'static Timeline,
+        queue: &Queue,
+        block: &mut Block,
+        uses: &[Use],
+    ) -> Result<Ticket> {
+        let entry = Entry::new(Some(queue), uses, Ending::Launch(self.origin()));
+        // SAFETY: the caller's promise, and the entry keeps the buffers.
+        timeline.enqueue(entry, |stream, report| unsafe { self.enqueue(block, stream, report) })
     }
 
     /// # Safety

@@ -11,7 +11,6 @@ mod error;
 mod event;
 mod findings;
 mod future;
-mod hazards;
 mod jobs;
 mod kernels;
 mod launch;
@@ -21,6 +20,7 @@ mod queue;
 mod range;
 mod recording;
 mod reduction;
+mod span;
 mod submit;
 mod timeline;
 mod timer;
@@ -48,7 +48,7 @@ pub use timer::Timer;
 type Byte = MaybeUninit<u8>;
 
 /// No user code runs under the runtime's locks, so a poisoned one holds nothing half done by it.
-#[inline]
+#[inline(always)]
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

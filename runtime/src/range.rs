@@ -54,6 +54,8 @@ pub struct Extents {
     pub dimensions: usize,
     /// With ones in front.
     pub size: [usize; 3],
+    /// Their product, unless that is more than a `u64` holds.
+    pub items: u64,
     /// The first item, with zeros in front.
     pub offset: Option<[usize; 3]>,
     /// With ones in front.
@@ -70,7 +72,8 @@ fn padded<const D: usize>(sizes: [usize; D], padding: usize) -> [usize; 3] {
 impl Extents {
     #[inline]
     pub fn new<const D: usize>(size: [usize; D]) -> Self {
-        Self { dimensions: D, size: padded(size, 1), offset: None, group: None }
+        let items = size.iter().fold(1, |items: u64, &extent| items.saturating_mul(extent as u64));
+        Self { dimensions: D, size: padded(size, 1), items, offset: None, group: None }
     }
 
     fn spanning<const D: usize>(spans: &[Range<usize>; D]) -> Self {
@@ -78,9 +81,12 @@ impl Extents {
         Self { offset, ..Self::new(spans.each_ref().map(Range::len)) }
     }
 
-    /// The number of items, unless that is more than a `u64` holds.
-    pub fn items(&self) -> u64 {
-        self.size.iter().fold(1, |items: u64, &extent| items.saturating_mul(extent as u64))
+    #[cold]
+    pub fn too_many_items(&self) -> Error {
+        Error::new(
+            ErrorKind::Invalid,
+            format!("the range {:?} has more than {} items", self.own(&self.size), isize::MAX),
+        )
     }
 
     /// A triple without what is in front of the range's own dimensions.

@@ -9,8 +9,6 @@ use std::{
     sync::Arc,
 };
 
-use smallvec::SmallVec;
-
 use crate::{
     Error, ErrorKind, Event, Queue, Result,
     arguments::{Access, Argument, Kept, buffers},
@@ -20,7 +18,7 @@ use crate::{
     launch::Launch,
     queue::{HostTask, copy},
     recording::Replay,
-    timeline::{Ending, Entry, Use},
+    timeline::{Ending, Entry, Uses},
 };
 
 /// What to do with some arguments.
@@ -62,11 +60,8 @@ impl Command {
         match self {
             Self::Launch(launch) => launch.start(queue, arguments),
             Self::Replay(replay) => replay.start(queue, arguments),
-            Self::Copy => copy::start(queue, arguments),
-            Self::Fill(pattern) => {
-                buffers(arguments).for_each(|(region, _)| region.fill(pattern.clone()));
-                Self::Prefetch.start(queue, arguments)
-            }
+            Self::Copy => copy::copy(queue, arguments),
+            Self::Fill(pattern) => copy::fill(queue, arguments, &pattern),
             Self::Prefetch => {
                 let mut bound = Bound::default();
                 match (bound.add_all(queue, arguments)?, queue.timeline()) {
@@ -155,7 +150,7 @@ pub fn run(queue: &Queue, arguments: &[Argument], start: impl FnOnce() -> Result
 #[derive(Default)]
 pub struct Bound {
     /// Those on a timeline.
-    uses: SmallVec<[Use; 32]>,
+    pub uses: Uses,
     /// Of the first one that is known to have one.
     pub failure: Option<Error>,
     pub has_pinned: bool,
@@ -172,19 +167,21 @@ impl Bound {
                 self.has_pinned |= replica.is_pinned();
                 region.address(replica)
             }
-            None => {
-                let start = region.on_host(access.writes())?;
-                // A timeline ends the old failure when it retires the entry.
-                if access == Access::Replace {
-                    region.set_failure(None);
-                }
-                start.as_ptr().expose_provenance() as u64
-            }
+            None => Self::add_on_host(region, access)?,
         };
         if access.inherits() && self.failure.is_none() {
             self.failure = region.known_failure();
         }
         Ok(address)
+    }
+
+    fn add_on_host(region: Region, access: Access) -> Result<u64> {
+        let start = region.on_host(access.writes())?;
+        // A timeline ends the old failure when it retires the entry.
+        if access == Access::Replace {
+            region.set_failure(None);
+        }
+        Ok(start.as_ptr().expose_provenance() as u64)
     }
 
     /// Brings all, and takes the failure.

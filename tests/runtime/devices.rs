@@ -3,7 +3,7 @@
 use falx::{Device, DeviceKind, Result, prelude::*};
 use libtest_mimic::Trial;
 
-use crate::support::{Outcome, Scenario, cuda_runs, scenario, trials};
+use crate::support::{Outcome, Scenario, assert_says, cuda_runs, scenario, trials};
 
 pub const SCENARIOS: &[Scenario] = &[("device", |_| Queue::new().map(|queue| println!("{}", queue.device())))];
 
@@ -12,6 +12,8 @@ pub fn trials() -> Vec<Trial> {
         case_and_spaces_do_not_matter,
         a_device_that_cannot_run_is_an_error,
         no_gpu_means_the_cpu,
+        devices_are_listed_with_their_limits,
+        a_closure_selects_a_device_or_learns_why_not,
         check_needs_neither_llvm_nor_a_cache,
         a_bad_choice_of_widening_is_an_error
     ];
@@ -69,6 +71,28 @@ fn no_gpu_means_the_cpu() -> Result<()> {
     let choice = scenario("device").env("FALX_DEVICE", "").env("CUDA_VISIBLE_DEVICES", "-1").succeeds();
     assert_eq!(choice, format!("{}\n", Device::cpu()?));
     scenario("device").env("FALX_DEVICE", "cuda").env("CUDA_VISIBLE_DEVICES", "-1").fails_with(&["CUDA driver"]);
+    Ok(())
+}
+
+fn devices_are_listed_with_their_limits() -> Result<()> {
+    let (all, absent) = (Device::all(), Device::absent());
+    assert_eq!((all.last(), Device::of_kind(DeviceKind::Cpu)?), (Some(&Device::cpu()?), vec![Device::cpu()?]));
+    assert_eq!(Device::of_kind(DeviceKind::Check)?, [Device::check(32)?]);
+    for &kind in DeviceKind::GPUS {
+        assert_ne!(all.iter().any(|it| it.kind() == kind && it.is_gpu()), absent.iter().any(|it| it.0 == kind));
+    }
+    let device = Device::best()?;
+    assert!(device.compute_units() >= 1 && device.max_group_shape()[2] == device.max_group_size());
+    assert!(device.memory_size() > 1 << 20 && device.free_memory()? <= device.memory_size());
+    Ok(())
+}
+
+fn a_closure_selects_a_device_or_learns_why_not() -> Result<()> {
+    assert_eq!(Device::select(|device| Some(!device.is_gpu()))?, Device::cpu()?);
+    assert_eq!(Device::select(|_| Some(()))?, Device::all()[0]);
+    let error = Device::select(|device| (device.max_group_size() > 1 << 20).then_some(())).unwrap_err();
+    assert_says(&error, &["ruled out each of", &Device::cpu()?.to_string()]);
+    Device::absent().iter().for_each(|(_, reason)| assert_says(&error, &[reason.message()]));
     Ok(())
 }
 

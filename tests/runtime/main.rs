@@ -5,14 +5,22 @@
 
 mod buffers;
 mod cache;
+mod copies;
 mod devices;
 mod driver;
 mod failures;
+mod interop;
 mod llvm;
+mod mock;
 mod model;
+mod ordering;
+mod parts;
+mod recordings;
 mod sizes;
 mod support;
 mod threads;
+mod timing;
+mod traffic;
 
 use std::{env, process::ExitCode};
 
@@ -33,6 +41,8 @@ fn main() -> ExitCode {
             failures::SCENARIOS,
             model::SCENARIOS,
             threads::SCENARIOS,
+            timing::SCENARIOS,
+            traffic::SCENARIOS,
         ];
         let (_, run) = scenarios.into_iter().flatten().find(|(known, _)| known == name).expect("a known scenario");
         return run(rest).map_or_else(support::exit_with, |()| ExitCode::SUCCESS);
@@ -40,13 +50,20 @@ fn main() -> ExitCode {
     let modules = [
         buffers::trials,
         cache::trials,
+        copies::trials,
         devices::trials,
         driver::trials,
         failures::trials,
+        interop::trials,
         llvm::trials,
         model::trials,
+        ordering::trials,
+        parts::trials,
+        recordings::trials,
         sizes::trials,
         threads::trials,
+        timing::trials,
+        traffic::trials,
     ];
     libtest_mimic::run(&Arguments::from_args(), modules.into_iter().flat_map(|trials| trials()).collect()).exit_code()
 }

@@ -5,6 +5,7 @@ use std::{
     cell::Cell,
     env,
     process::{Command, ExitCode},
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
 use falx::{Device, DeviceKind, Error, Result, prelude::*};
@@ -98,8 +99,10 @@ pub fn assert_says(text: impl ToString, parts: &[&str]) {
     }
 }
 
-/// Counts each thread's allocations.
+/// Counts each thread's allocations, and the bytes that are live.
 pub struct CountingAllocator;
+
+pub static LIVE_BYTES: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
     pub static ALLOCATIONS: Cell<u64> = const { Cell::new(0) };
@@ -109,11 +112,13 @@ thread_local! {
 unsafe impl GlobalAlloc for CountingAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        LIVE_BYTES.fetch_add(layout.size(), Relaxed);
         // SAFETY: the caller's promise.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        LIVE_BYTES.fetch_sub(layout.size(), Relaxed);
         // SAFETY: the caller's promise.
         unsafe { System.dealloc(pointer, layout) }
     }

@@ -1,14 +1,20 @@
 //! Handles work on any thread, and a process can end at any time.
 
-use std::{cell::RefCell, process, sync::Mutex, thread};
+use std::{
+    cell::RefCell,
+    mem, process,
+    sync::{Mutex, atomic::Ordering::Relaxed},
+    task::{Context, Waker},
+    thread,
+};
 
 use falx::{Error, Event, Result, prelude::*};
 use libtest_mimic::Trial;
 use rayon::prelude::*;
 
-use crate::support::{Outcome, Scenario, add_into, compiles, increment, scenario, trials};
+use crate::support::{LIVE_BYTES, Outcome, Scenario, add_into, compiles, increment, scenario, trials};
 
-pub const SCENARIOS: &[Scenario] = &[("leave", leave)];
+pub const SCENARIOS: &[Scenario] = &[("leave", leave), ("level", level)];
 
 pub fn trials() -> Vec<Trial> {
     trials![
@@ -16,6 +22,7 @@ pub fn trials() -> Vec<Trial> {
         threads_share_a_queue_and_an_input,
         rayon_workers_can_launch,
         a_process_ends_cleanly_with_work_pending,
+        memory_stays_level_when_the_host_never_waits,
     ]
 }
 
@@ -70,7 +77,24 @@ fn leave(arguments: &[String]) -> Result<()> {
     let busy = || -> Result<Handles> {
         let (queue, mut data) = (Queue::new()?, Buffer::zeroed(if compiles() { 1 << 22 } else { 1 << 8 }));
         let events: Result<Vec<_>> = (0..50).map(|_| queue.parallel_for(data.len(), increment(&mut data))).collect();
-        Ok(Some((queue, data, events?.remove(49))))
+        // Jobs keep calling the driver, and one host task never ends.
+        let mut other = Buffer::zeroed(64);
+        for _ in 0..200 {
+            queue.host_task(&mut other, |_| Ok(()))?;
+            queue.parallel_for(64, increment(&mut other))?;
+        }
+        let never = queue.host_task((), |()| {
+            loop {
+                thread::park();
+            }
+        })?;
+        let last = events?.remove(49);
+        for event in [never, last.clone()] {
+            let mut future = Box::pin(event.into_future());
+            _ = future.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+            mem::forget(future);
+        }
+        Ok(Some((queue, data, last)))
     };
     // Registered before anything of Falx's, so destroyed after it.
     IN_THREAD.set(None);
@@ -88,5 +112,34 @@ fn a_process_ends_cleanly_with_work_pending() -> Result<()> {
     for way in ["return", "exit"] {
         assert_eq!(scenario("leave").arg(way).succeeds(), "leaving\n");
     }
+    Ok(())
+}
+
+/// Drops buffers that queued work uses, and prints the most MiB that the device and the host held in each half of the run.
+/// Other processes change a GPU's figure, so only the host's is checked. That of `check` is a part of it.
+fn level(arguments: &[String]) -> Result<()> {
+    let (queue, len) = (Queue::new()?, arguments[0].parse().unwrap());
+    let (device, mut sum) = (queue.device(), Buffer::zeroed(len));
+    // `check` would take too long over the whole buffer.
+    let (items, free) = (if compiles() { len } else { 1 }, device.free_memory()?);
+    let mut half = || {
+        (0..1500).try_fold([0; 2], |[on_device, on_host]: [usize; 2], round| {
+            let mut passing = Buffer::zeroed(len);
+            queue.parallel_for(items, increment(&mut passing))?;
+            queue.parallel_for(items, add_into(&passing, &mut sum))?;
+            let held = if round % 100 == 0 { free.saturating_sub(device.free_memory()?) as usize } else { 0 };
+            Ok::<_, Error>([on_device.max(held), on_host.max(LIVE_BYTES.load(Relaxed))])
+        })
+    };
+    let (first, second) = (half()?, half()?);
+    println!("device and host: {:?}", [first, second].map(|half| half.map(|bytes| bytes >> 20)));
+    assert!(second[1] < first[1] + (64 << 10) && second[1] < 300 << 20, "{first:?} {second:?}");
+    assert_eq!(sum.get(0)?, 3000);
+    Ok(())
+}
+
+fn memory_stays_level_when_the_host_never_waits() -> Result<()> {
+    scenario("level").arg("1000").succeeds();
+    scenario("level").arg("262144").env("FALX_DEVICE", "check").succeeds();
     Ok(())
 }

@@ -2,8 +2,6 @@
 
 use std::{mem::MaybeUninit, slice};
 
-use smallvec::SmallVec;
-
 use crate::abi::{ARGUMENTS_AT, Header};
 
 #[derive(Clone, Copy)]
@@ -12,18 +10,24 @@ struct Chunk([u8; 16]);
 
 const CHUNK: usize = size_of::<Chunk>();
 
+/// How many chunks need no allocation.
+const INLINE: usize = 256;
+
 /// A [`Header`] and the arguments after it. Up to 4 KiB it needs no allocation.
 pub struct Block {
-    chunks: SmallVec<[MaybeUninit<Chunk>; 256]>,
-    arguments_size: usize,
+    inline: [MaybeUninit<Chunk>; INLINE],
+    /// All of it, once it has outgrown `inline`.
+    spilled: Vec<MaybeUninit<Chunk>>,
+    /// In bytes, with the header.
+    size: usize,
 }
 
 impl Block {
     /// A zeroed header and no arguments.
-    #[inline]
+    #[inline(always)]
     pub fn new() -> Self {
-        let mut block = Self { chunks: SmallVec::new(), arguments_size: 0 };
-        block.chunks.extend_from_slice(&[MaybeUninit::zeroed(); ARGUMENTS_AT / CHUNK]);
+        let mut block = Self { inline: [const { MaybeUninit::uninit() }; _], spilled: Vec::new(), size: ARGUMENTS_AT };
+        block.inline[..ARGUMENTS_AT / CHUNK].fill(MaybeUninit::zeroed());
         block
     }
 
@@ -32,15 +36,16 @@ impl Block {
     pub fn header(&mut self) -> &mut Header {
         const { assert!(align_of::<Header>() <= CHUNK) };
         // SAFETY: the first chunks began as zeros and change only through here, and a header is all integers.
-        unsafe { &mut *self.chunks.as_mut_ptr().cast() }
+        unsafe { &mut *self.bytes().as_mut_ptr().cast() }
     }
 
     /// Appends an argument at the next multiple of its alignment, which is a power of two.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, bytes: &[MaybeUninit<u8>], align: usize) {
-        let at = (self.arguments_size + align - 1) & !(align - 1);
+        let at = ARGUMENTS_AT + ((self.size - ARGUMENTS_AT + align - 1) & !(align - 1));
         self.grow(at + bytes.len());
-        self.bytes()[ARGUMENTS_AT + at..][..bytes.len()].copy_from_slice(bytes);
+        // SAFETY: the block has just grown to hold them.
+        unsafe { self.bytes().as_mut_ptr().add(at).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
     }
 
     /// The word at an offset among the arguments.
@@ -56,23 +61,32 @@ impl Block {
     /// If they are larger, as they then cannot be that kernel's.
     #[inline]
     pub fn finish(&mut self, arguments_size: usize) {
-        assert!(self.arguments_size <= arguments_size, "the kernel was lowered for other arguments");
-        self.grow(arguments_size);
+        assert!(self.size <= ARGUMENTS_AT + arguments_size, "the kernel was lowered for other arguments");
+        self.grow(ARGUMENTS_AT + arguments_size);
     }
 
     #[inline]
-    fn grow(&mut self, arguments_size: usize) {
-        self.arguments_size = arguments_size;
-        while self.chunks.len() * CHUNK < ARGUMENTS_AT + arguments_size {
-            self.chunks.push(MaybeUninit::uninit());
+    fn grow(&mut self, size: usize) {
+        if size > INLINE * CHUNK {
+            self.spill(size);
         }
+        self.size = size;
+    }
+
+    #[cold]
+    fn spill(&mut self, size: usize) {
+        if self.spilled.is_empty() {
+            self.spilled.extend(&self.inline);
+        }
+        self.spilled.resize(size.div_ceil(CHUNK), MaybeUninit::uninit());
     }
 
     /// All of it, 16-aligned and padded to a multiple of 16.
     #[inline]
     pub(super) fn bytes(&mut self) -> &mut [MaybeUninit<u8>] {
+        let chunks = if self.size > INLINE * CHUNK { self.spilled.as_mut_ptr() } else { self.inline.as_mut_ptr() };
         // SAFETY: these are the chunks' own bytes.
-        unsafe { slice::from_raw_parts_mut(self.chunks.as_mut_ptr().cast(), self.chunks.len() * CHUNK) }
+        unsafe { slice::from_raw_parts_mut(chunks.cast(), self.size.next_multiple_of(CHUNK)) }
     }
 }
 

@@ -9,7 +9,7 @@ use falx_backends::driver::freeze;
 use rangemap::RangeMap;
 use smallvec::SmallVec;
 
-use crate::{Byte, hazards::Span, lock, timeline::Verdict};
+use crate::{Byte, lock, span::Span, timeline::Verdict};
 
 /// A set of a buffer's copies: a bit for the host's, and one for each replica.
 pub type Places = u64;

@@ -2,12 +2,15 @@
 
 use std::sync::{
     Mutex,
-    atomic::{AtomicBool, Ordering::Relaxed},
+    atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
 };
 
 use rangemap::RangeMap;
 
-use crate::{Error, hazards::Span, lock};
+use crate::{Error, lock, span::Span};
+
+/// How many buffers have failed elements. Mostly none do, which spares each launch a look at its own.
+static FAILED_BUFFERS: AtomicUsize = AtomicUsize::new(0);
 
 /// The failures that retired work has left. Queued work shares it with the buffer.
 #[derive(Default)]
@@ -29,6 +32,11 @@ impl PartialEq for Failure {
 impl Eq for Failure {}
 
 impl Health {
+    #[inline]
+    pub fn any_is_failed() -> bool {
+        FAILED_BUFFERS.load(Relaxed) != 0
+    }
+
     /// The failure of the first of these elements that has one.
     #[inline]
     pub fn failure(&self, span: Span) -> Option<Error> {
@@ -50,6 +58,20 @@ impl Health {
             Some(error) => failures.insert(span.range(), Failure(error)),
             None => failures.remove(span.range()),
         }
-        self.has_failures.store(!failures.is_empty(), Relaxed);
+        self.note(!failures.is_empty());
+    }
+
+    fn note(&self, has_failures: bool) {
+        match (self.has_failures.swap(has_failures, Relaxed), has_failures) {
+            (false, true) => _ = FAILED_BUFFERS.fetch_add(1, Relaxed),
+            (true, false) => _ = FAILED_BUFFERS.fetch_sub(1, Relaxed),
+            _ => {}
+        }
+    }
+}
+
+impl Drop for Health {
+    fn drop(&mut self) {
+        self.note(false);
     }
 }

@@ -17,8 +17,8 @@ use super::{
 };
 use crate::{
     Device, Error, ErrorKind, Result,
-    hazards::Span,
     jobs::Claims,
+    span::Span,
     timeline::{MemoryKind, Timeline, Track, get_or_try_init},
 };
 

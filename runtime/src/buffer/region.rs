@@ -18,7 +18,7 @@ use super::{
 use crate::{
     Device, Error, ErrorKind, Result,
     arguments::Access,
-    hazards::Span,
+    span::Span,
     timeline::{Ending, Entry, Timeline, Use},
 };
 
@@ -176,7 +176,17 @@ impl<'a> Region<'a> {
         if !is_ordered {
             self.set_failure(None);
         }
-        self.raw.contents.lock().set(self.span(), Whereabouts { current: 0, pattern: Some(pattern) });
+        let (mut parts, filled) = (self.raw.contents.lock(), Whereabouts { current: 0, pattern: Some(pattern) });
+        for (span, _) in parts.of(self.span()).into_iter().filter(|(_, old)| old.pattern != filled.pattern) {
+            parts.set(span, filled.clone());
+        }
+        drop(parts);
+        // The owner of adopted memory expects to find it there. After an error, the next use tries again.
+        match self.home().map(|home| home.timeline()) {
+            Some(Some(timeline)) => _ = self.on_device(timeline, false),
+            Some(None) => _ = self.on_host(false),
+            None => {}
+        }
     }
 
     /// Makes the host's copy current, and gives the first element there.
@@ -193,8 +203,17 @@ impl<'a> Region<'a> {
 
     /// The first element in the host's memory, current or not.
     pub(crate) fn on_host_as_it_is(self) -> Result<NonNull<u8>> {
-        // SAFETY: the region is within its buffer, which that memory holds.
-        self.raw.host_memory().map(|start| unsafe { start.add(self.offset()) })
+        // An empty region orders nothing, so memory that was lent may be gone by now.
+        self.raw.host_memory().map(|start| start.map_addr(|address| address.saturating_add(self.offset())))
+    }
+
+    /// Its replica, if an entry can use that as it stands, with wide accesses and no job or other device to wait for.
+    #[inline(always)]
+    pub(crate) fn ready_on(self, timeline: &Timeline, writes: bool) -> Option<&'a Replica> {
+        let replica = self.raw.known_replica(timeline)?;
+        let is_ready = self.raw.contents.is_ready(replica.place, writes) && self.raw.claims.are_none();
+        (is_ready && !replica.is_pinned() && self.address(replica).is_multiple_of(GPU_BUFFER_ALIGN.into()))
+            .then_some(replica)
     }
 
     /// Makes a device's copy current for the next entry on its timeline.

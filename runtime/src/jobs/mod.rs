@@ -17,11 +17,7 @@ use std::{
 pub use exit::{guard_exit, guard_exit_before_drivers, holding_off_exit, letting_exit};
 pub use workers::is_worker;
 
-use crate::{
-    Event,
-    hazards::{Hazards, Span},
-    lock,
-};
+use crate::{Event, lock, span::Span};
 
 type Work = Box<dyn FnOnce() -> Event + Send>;
 
@@ -81,7 +77,8 @@ impl Job {
 pub struct Claims {
     /// Spares a buffer without jobs the lock.
     unfinished: AtomicUsize,
-    jobs: Mutex<Hazards<Arc<Job>>>,
+    /// Each with its elements, and whether it writes them.
+    jobs: Mutex<Vec<(Span, bool, Arc<Job>)>>,
 }
 
 impl Claims {
@@ -95,13 +92,19 @@ impl Claims {
         if self.are_none() {
             return Vec::new();
         }
-        lock(&self.jobs).conflicts(span, writes).filter(|job| !job.is_done()).cloned().collect()
+        let conflicts = |(theirs, written, job): &&(Span, bool, Arc<Job>)| {
+            (writes || *written) && span.overlaps(*theirs) && !job.is_done()
+        };
+        lock(&self.jobs).iter().filter(conflicts).map(|(.., job)| job.clone()).collect()
     }
 
     /// Adds a job that follows its conflicts. Its work ends the claim.
     pub fn add(&self, span: Span, writes: bool, job: &Arc<Job>) {
         self.unfinished.fetch_add(1, Ordering::Relaxed);
-        lock(&self.jobs).add(span, writes, job.clone(), |job| job.is_done(), |_| false);
+        let mut jobs = lock(&self.jobs);
+        // A write stands in for the jobs whose elements it covers, so the list stays short.
+        jobs.retain(|(theirs, _, earlier)| !(earlier.is_done() || writes && span.covers(*theirs)));
+        jobs.push((span, writes, job.clone()));
     }
 
     pub fn end_one(&self) {

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use falx_backends::driver::Direction;
+use falx_backends::driver::{Direction, DriverError, Stream, repeat};
 use falx_compiler::Plain;
 
 use super::Queue;
@@ -46,7 +46,7 @@ impl Queue {
     ///
     /// Memory runs out, or the driver refuses.
     pub fn fill<T: Plain>(&self, to: &mut impl StorageMut<Element = T>, value: T) -> Result<Event> {
-        let arguments = [Argument::buffer(Storage::region(&*to), Access::Write)];
+        let arguments = [Argument::buffer(Storage::region(&*to), Access::Replace)];
         submit(self, Command::Fill(Pattern::of(bytes_of(&[value]))), &arguments)
     }
 
@@ -84,7 +84,7 @@ impl Queue {
 }
 
 /// Copies the first argument to the second.
-pub fn start(queue: &Queue, arguments: &[Argument]) -> Result<Progress> {
+pub fn copy(queue: &Queue, arguments: &[Argument]) -> Result<Progress> {
     let mut regions = buffers(arguments).map(|(region, _)| region);
     let [from, to] = [(); 2].map(|()| regions.next().expect("a copy has two"));
     let is_at_home = |region: Region| region.check_home(queue.timeline()).is_ok();
@@ -113,21 +113,46 @@ fn enqueue(queue: &Queue, timeline: &'static Timeline, from: Region, to: Region)
     let (from_address, to_address) = (address(from, source)?, address(to, target)?);
     let uses = [from.used(source, Access::Read), to.used(target, Access::Replace)];
     let _span = tracing::debug_span!("copy", ?direction, bytes = size).entered();
-    let mut skipped = None;
-    // A copy that does not run must not leave the target's old bytes as its contents.
-    let copied = to.replace(Some(target), || {
-        let progress = match from.known_failure() {
-            Some(failure) => Progress::Over(Some(failure.inherit()), None),
-            None => queue.enqueue(Entry::new(Some(queue), &uses, Ending::Other), |stream, _| match size {
-                0 => Ok(()),
-                // SAFETY: the entry keeps both, and one is borrowed exclusively, so they do not overlap.
-                _ => unsafe { timeline.accelerator.copy(stream, direction, from_address, to_address, size) },
-            })?,
-        };
-        let Progress::Over(Some(failure), _) = progress else { return Ok(progress) };
-        Err::<_, Error>(skipped.insert(failure).clone())
-    });
-    skipped.map_or(copied, |failure| Ok(Progress::Over(Some(failure), None)))
+    let entry = Entry::new(Some(queue), &uses, Ending::Other);
+    // SAFETY: the entry keeps both, and one is borrowed exclusively, so they do not overlap.
+    let work = |stream| unsafe { timeline.accelerator.copy(stream, direction, from_address, to_address, size) };
+    replace_on_device(queue, (to, target), from.known_failure(), entry, work)
+}
+
+/// Fills the one argument.
+pub fn fill(queue: &Queue, arguments: &[Argument], pattern: &Pattern) -> Result<Progress> {
+    let (to, _) = buffers(arguments).next().expect("a fill has one");
+    to.check_home(queue.timeline())?;
+    let Some(timeline) = queue.timeline() else {
+        return queue.run_on_host(|| {
+            to.overwrite(None, |target| {
+                let Target::Host(bytes) = target else { unreachable!("the elements have no other home") };
+                repeat(pattern.unit(), bytes);
+                Ok(None)
+            })
+        });
+    };
+    let target = to.room_on(timeline)?;
+    let uses = [to.used(target, Access::Replace)];
+    let entry = Entry { verdict: pattern.keeper(), ..Entry::new(Some(queue), &uses, Ending::Fill) };
+    // SAFETY: the entry keeps both the replica and the pattern, whose unit divides an element's size.
+    let work = |stream| unsafe { timeline.accelerator.fill(stream, to.address(target), to.size(), pattern.unit()) };
+    replace_on_device(queue, (to, target), None, entry, work)
+}
+
+/// Enqueues work that writes all of a region, unless it has a failure to take over.
+fn replace_on_device(
+    queue: &Queue,
+    (to, target): (Region, &Replica),
+    failure: Option<Error>,
+    entry: Entry,
+    work: impl FnOnce(Stream) -> Result<(), DriverError>,
+) -> Result<Progress> {
+    if let Some(failure) = failure {
+        return queue.run_on_host(|| Ok(Some(failure.inherit())));
+    }
+    let work = |stream, _| if to.size() == 0 { Ok(()) } else { work(stream) };
+    queue.after_events(|| to.replace(Some(target), || target.timeline.enqueue(entry, work)))
 }
 
 fn through_host(from: Region, mut target: Target) -> Result<()> {

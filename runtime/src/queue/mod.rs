@@ -169,13 +169,16 @@ impl Queue {
         entry: Entry,
         work: impl FnOnce(Stream, Report) -> Result<(), DriverError>,
     ) -> Result<Progress> {
-        let timeline = self.timeline().expect("the caller has seen that there is one");
-        if !self.awaited.is_empty()
-            && let Some(failure) = self.wait_for_events(Some(timeline))
-        {
-            return Ok(Progress::Over(Some(failure), None));
+        self.after_events(|| self.timeline().expect("the caller has seen that there is one").enqueue(entry, work))
+    }
+
+    /// Makes an entry, once those of the queue's events are over that its timeline cannot follow.
+    #[inline]
+    pub(crate) fn after_events(&self, enqueue: impl FnOnce() -> Result<Ticket>) -> Result<Progress> {
+        match self.wait_for_events(self.timeline()) {
+            Some(failure) => Ok(Progress::Over(Some(failure), None)),
+            None => enqueue().map(Progress::Queued),
         }
-        timeline.enqueue(entry, work).map(Progress::Queued)
     }
 }
 

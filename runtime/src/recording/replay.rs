@@ -5,6 +5,7 @@
 
 use std::{
     collections::VecDeque,
+    convert::Infallible,
     ptr, slice,
     sync::{Arc, Mutex},
 };
@@ -121,6 +122,12 @@ impl Replay {
         let _span = tracing::debug_span!("capture", steps = self.plan.steps.len()).entered();
         // SAFETY: nothing runs now, and the graph is launched only for this plan and these addresses.
         let mut enqueue = |stream| unsafe { self.plan.enqueue(accelerator, stream, addresses, &instance.reports) };
+        // The driver would refuse to update it, which its debugging tools report.
+        instance
+            .graph
+            .take_if(|(_, old, _)| !old.has_steps_like(&self.plan))
+            .into_iter()
+            .for_each(|old| graphs.destroy(old.0));
         let graph = graphs.capture(instance.graph.take().map(|(graph, ..)| graph), &mut enqueue)?;
         instance.graph = Some((graph, self.plan.clone(), addresses.to_vec()));
         Ok(())
@@ -134,7 +141,7 @@ impl Place {
 }
 
 fn fill_block(block: &mut Block, launch: &Launch, arguments: &[Kept<Place>], address: impl Fn(&Place) -> u64) {
-    launch.fill(block, arguments, |place, _| Ok([address(place), place.len as u64])).expect("only locating can fail");
+    let Ok(()) = launch.fill(block, arguments, |place, _| Ok::<_, Infallible>([address(place), place.len as u64]));
 }
 
 impl Plan {
@@ -143,6 +150,15 @@ impl Plan {
             Step::Launch(launch, arguments) => Some((index, launch, arguments.as_slice())),
             _ => None,
         })
+    }
+
+    fn has_steps_like(&self, other: &Self) -> bool {
+        let are_alike = |steps: (&Step, &Step)| match steps {
+            (Step::Launch(..), Step::Launch(..)) | (Step::Copy(..), Step::Copy(..)) => true,
+            (Step::Fill(to, pattern), Step::Fill(other_to, other)) => to.size == other_to.size && pattern == other,
+            _ => false,
+        };
+        self.steps.len() == other.steps.len() && self.steps.iter().zip(&other.steps).all(are_alike)
     }
 
     fn check_atomics(&self, is_pinned: &[bool]) -> Result<()> {
@@ -183,7 +199,8 @@ impl Plan {
     /// A replay with these reports is over.
     unsafe fn first_panic(&self, reports: &Reports) -> Option<Error> {
         // SAFETY: the caller's promise.
-        self.launches().find_map(|(index, launch, _)| unsafe { reports.panic(index, SERIAL, launch.origin()) })
+        self.launches()
+            .find_map(|(index, launch, _)| Some(launch.origin().panic(unsafe { reports.record(index, SERIAL) }?)))
     }
 
     /// Runs the steps up to the first panic, and gives that.

@@ -2,17 +2,13 @@
 
 use std::{ptr, sync::Arc};
 
-use falx_backends::driver::{DriverError, Stream};
-use smallvec::SmallVec;
+use falx_backends::driver::{Accelerator, DriverError, Stream};
 
 use super::{
-    Report, Stamp, State, Ticket, Timeline, Track,
-    lane::{Extras, Pending},
+    Outcome, Report, Stamp, State, Ticket, Timeline, Track,
+    lane::{Extras, Lane, Pending, Role},
 };
-use crate::{Error, Queue, Result, arguments::Access, hazards::Span, launch::Origin, lock, queue::Ledger};
-
-/// A lane has a marker at least this often, so that a full timeline can wait for only a part of it.
-const MARK_EVERY: usize = 128;
+use crate::{Error, Queue, Result, arguments::Access, launch::Origin, lock, queue::Ledger, span::Span};
 
 /// Some elements of a buffer that an entry uses.
 #[derive(Clone, Copy)]
@@ -21,6 +17,8 @@ pub struct Use {
     pub span: Span,
     pub access: Access,
 }
+
+pub type Uses = smallvec::SmallVec<[Use; 32]>;
 
 /// How an entry can fail by itself.
 #[derive(Clone, Copy)]
@@ -58,113 +56,129 @@ impl<'a> Entry<'a> {
 impl Timeline {
     /// Has `work` give something to a stream, in its turn. `uses` must have all the buffers that it touches. If the queue
     /// is to follow events, those that are not entries of this timeline are over.
-    #[inline]
+    #[inline(always)]
     pub fn enqueue(
         &'static self,
         mut entry: Entry,
         work: impl FnOnce(Stream, Report) -> Result<(), DriverError>,
     ) -> Result<Ticket> {
-        let (reports, mut earlier) = (self.start()?, SmallVec::<[Stamp; 16]>::new());
-        let extras = self.extras(&mut entry, &mut earlier)?;
+        let reports = self.start()?;
+        let is_plain = entry.verdict.is_none() && !entry.joins_queue && entry.queue.is_none_or(Queue::is_plain);
+        let mut extras = if is_plain { None } else { Some(self.extras(&mut entry)?) };
         let mut guard = lock(&self.state);
         while guard.spare_slots.is_empty() {
             guard = self.make_room(guard);
         }
         let state = &mut *guard;
-        let lane = match state.line_up(self, &entry, &mut earlier) {
-            Ok(lane) => lane,
-            Err(error) => {
-                drop(guard);
-                self.clock.take_back(extras.and_then(|extras| extras.times));
-                return Err(error);
-            }
+        let lane = match state.last_lane {
+            lane if is_plain && state.simply_continues(lane, &entry) => lane,
+            _ => state.line_up(self, &entry, &mut extras)?,
         };
-        state.submitted += 1;
+        (state.submitted, state.last_lane) = (state.submitted + 1, lane);
         let (stamp, stream) = (Stamp { lane, serial: state.submitted }, state.lanes[lane].stream);
         let slot = state.spare_slots.pop().expect("room was made");
         let report = reports.slot(slot.into(), stamp.serial);
-        let times = extras.as_ref().and_then(|extras| extras.times);
-        let mark = |end: usize| times.map_or(Ok(()), |times| self.accelerator.mark(stream, times[end]));
-        let worked = mark(0).and_then(|()| work(stream, report)).and_then(|()| mark(1));
-
+        let worked = match &mut extras {
+            None => work(stream, report),
+            Some(extras) => self.between_times(extras, stream, || work(stream, report)),
+        };
         // Even work that was refused is entered, since a part of it may be running.
-        let outcome = state.spare_outcomes.pop().unwrap_or_default();
-        let (serial, uses, ending) = (stamp.serial, entry.uses.len(), entry.ending);
-        state.enter(stamp, &entry, Pending { serial, slot, uses, ending, outcome: outcome.clone(), extras });
-        state.lanes[lane].ends_lightly = matches!(ending, Ending::Fill) && earlier.is_empty();
+        let outcome = state.enter(stamp, slot, &entry, extras);
         worked?;
         Ok(Ticket { timeline: self, stamp, outcome })
     }
 
-    #[inline]
-    fn extras(&'static self, entry: &mut Entry, earlier: &mut SmallVec<[Stamp; 16]>) -> Result<Option<Box<Extras>>> {
-        if entry.verdict.is_none() && entry.queue.is_none_or(Queue::is_plain) {
-            return Ok(None);
-        }
-        let mut extras = Extras { verdict: entry.verdict.take(), ..Extras::default() };
-        let Some(queue) = entry.queue else { return Ok(Some(extras.into())) };
-        for ticket in queue.awaited_tickets().filter(|ticket| ptr::eq(ticket.timeline, self)) {
-            earlier.push(ticket.stamp);
-            extras.after.push(ticket.outcome.clone());
-        }
-        if queue.is_timed() {
-            extras.times = Some(self.clock.markers(self)?);
-        }
-        Ok(Some(extras.into()))
+    #[inline(never)]
+    fn between_times(
+        &self,
+        extras: &mut Extras,
+        stream: Stream,
+        work: impl FnOnce() -> Result<(), DriverError>,
+    ) -> Result<(), DriverError> {
+        let mark = |end: usize| extras.times.map_or(Ok(()), |times| self.accelerator.mark(stream, times[end]));
+        mark(0).and_then(|()| work()).and_then(|()| mark(1)).inspect_err(|_| self.clock.take_back(extras.times.take()))
+    }
+
+    #[inline(never)]
+    fn extras(&self, entry: &mut Entry) -> Result<Box<Extras>> {
+        let tickets = entry.queue.iter().flat_map(|queue| queue.awaited_tickets());
+        let after = tickets.filter(|ticket| ptr::eq(ticket.timeline, self)).cloned().collect();
+        let times = entry.queue.filter(|queue| queue.is_timed()).map(|_| self.clock.markers(self)).transpose()?;
+        Ok(Box::new(Extras { after, times, verdict: entry.verdict.take() }))
+    }
+}
+
+/// Adds an entry to those that a new one follows.
+fn note(earlier: &mut Vec<Stamp>, lanes: &[Lane], stamp: Stamp) {
+    match earlier.iter_mut().find(|known| known.lane == stamp.lane) {
+        Some(known) => known.serial = known.serial.max(stamp.serial),
+        None if lanes[stamp.lane].retired < stamp.serial => earlier.push(stamp),
+        None => {}
     }
 }
 
 impl State {
-    /// Picks an entry's lane, and has it follow what is elsewhere. It leaves all that the entry follows in `earlier`.
-    #[inline]
-    fn line_up(&mut self, timeline: &Timeline, entry: &Entry, earlier: &mut SmallVec<[Stamp; 16]>) -> Result<usize> {
-        earlier.retain(|stamp| !self.is_retired(*stamp));
-        if let Some(queue) = entry.queue.filter(|_| entry.joins_queue) {
-            earlier.extend(self.ends_of(queue.ledger()));
-        }
+    /// Whether [`Self::line_up`] would only pick this lane: the entry overwrites what the lane's last one used, and no other
+    /// lane has its buffers. Most loops' launches are such.
+    #[inline(always)]
+    fn simply_continues(&self, index: usize, entry: &Entry) -> bool {
+        let Some(lane) = self.lanes.get(index) else { return false };
+        let mut overwrites = false;
         for it in entry.uses {
-            for &stamp in self.tracks[it.track.0 as usize].hazards.conflicts(it.span, it.access.writes()) {
-                if !self.is_retired(stamp) {
-                    match earlier.iter_mut().find(|known| known.lane == stamp.lane) {
-                        Some(known) => known.serial = known.serial.max(stamp.serial),
-                        None => earlier.push(stamp),
-                    }
-                }
+            let Some((span, last_use)) = self.tracks[it.track.0 as usize].hazards.only_on(index) else { return false };
+            overwrites |= it.access.writes() && last_use == lane.last && span == it.span;
+        }
+        overwrites && entry.lane.map_or(lane.role == Role::Shared, |own| own == index) && !lane.wants_marker(lane.last)
+    }
+
+    /// Notes what an entry follows whatever its uses are.
+    fn note_explicit(&mut self, entry: &Entry, extras: &Extras) {
+        let joined =
+            entry.queue.filter(|_| entry.joins_queue).into_iter().flat_map(|queue| self.ends_of(queue.ledger()));
+        for stamp in Vec::from_iter(joined.chain(extras.after.iter().map(|ticket| ticket.stamp))) {
+            note(&mut self.earlier, &self.lanes, stamp);
+        }
+    }
+
+    /// Picks an entry's lane, and has it follow what is elsewhere.
+    #[inline(never)]
+    fn line_up(&mut self, timeline: &Timeline, entry: &Entry, extras: &mut Option<Box<Extras>>) -> Result<usize> {
+        self.earlier.clear();
+        extras.as_deref().inspect(|extras| self.note_explicit(entry, extras));
+        self.line_up_uses(timeline.accelerator, entry)
+            .inspect_err(|_| timeline.clock.take_back(extras.as_mut().and_then(|extras| extras.times.take())))
+    }
+
+    fn line_up_uses(&mut self, accelerator: &dyn Accelerator, entry: &Entry) -> Result<usize> {
+        // The serial of the last entry whose elements this one overwrites.
+        let mut overwritten = 0;
+        for it in entry.uses {
+            let writes = it.access.writes();
+            for stamp in self.tracks[it.track.0 as usize].hazards.conflicts(it.span, writes) {
+                note(&mut self.earlier, &self.lanes, stamp);
+                overwritten = overwritten.max(if writes { stamp.serial } else { 0 });
             }
         }
-        let accelerator = timeline.accelerator;
-        let lane = entry.lane.map_or_else(|| self.choose_lane(accelerator, earlier), Ok)?;
-        if self.end_is_worth_marking(lane, entry.uses) {
+        let index = entry.lane.map_or_else(|| self.choose_lane(accelerator), Ok)?;
+        if self.lanes[index].wants_marker(overwritten) {
             // Without the marker a wait only takes longer.
-            _ = self.mark_after(accelerator, Stamp { lane, serial: self.lanes[lane].last });
+            _ = self.mark_after(accelerator, Stamp { lane: index, serial: self.lanes[index].last });
         }
-        for &stamp in earlier.iter().filter(|stamp| stamp.lane != lane) {
-            self.follow(accelerator, lane, stamp)?;
+        for place in 0..self.earlier.len() {
+            if self.earlier[place].lane != index {
+                self.follow(accelerator, index, self.earlier[place])?;
+            }
         }
-        Ok(lane)
+        self.lanes[index].ends_lightly = matches!(entry.ending, Ending::Fill) && self.earlier.is_empty();
+        Ok(index)
     }
 
-    /// Whether something may want a lane's last entry without the next one, which has these uses. A marker costs a 20th
-    /// of a launch, so a loop that keeps overwriting its own buffers gets few.
-    #[inline]
-    fn end_is_worth_marking(&self, lane: usize, next: &[Use]) -> bool {
-        let lane = &self.lanes[lane];
-        let Some(last) = lane.pending.back().filter(|_| lane.unmarked != 0) else { return false };
-        let is_overwritten = |old: &Use| {
-            next.iter().any(|new| new.track == old.track && new.access.writes() && new.span.overlaps(old.span))
-        };
-        lane.unmarked >= MARK_EVERY
-            || Arc::strong_count(&last.outcome) > 1
-            || !lane.uses.iter().rev().take(last.uses).any(is_overwritten)
-    }
-
-    #[inline]
-    fn enter(&mut self, stamp: Stamp, entry: &Entry, pending: Pending) {
+    #[inline(always)]
+    fn enter(&mut self, stamp: Stamp, slot: u16, entry: &Entry, extras: Option<Box<Extras>>) -> Arc<Outcome> {
+        let (uses, mut replaces) = (entry.uses.len(), false);
         for it in entry.uses {
-            let (track, lanes) = (&mut self.tracks[it.track.0 as usize], &self.lanes);
-            track.uses += 1;
-            let is_over = |old: &Stamp| lanes[old.lane].retired >= old.serial;
-            track.hazards.add(it.span, it.access.writes(), stamp, is_over, |old| old.lane == stamp.lane);
+            self.tracks[it.track.0 as usize].hazards.add(it.span, it.access.writes(), stamp, &self.lanes);
+            replaces |= it.access == Access::Replace;
         }
         let (lane, ledger) = (&mut self.lanes[stamp.lane], entry.queue.map(Queue::ledger));
         match lane.ledgers.back_mut() {
@@ -173,9 +187,12 @@ impl State {
             }
             _ => lane.ledgers.push_back((ledger.cloned(), stamp.serial)),
         }
-        entry.uses.iter().for_each(|it| lane.uses.push_back(*it));
-        lane.pending.push_back(pending);
-        (lane.last, lane.unmarked) = (stamp.serial, lane.unmarked + 1);
+        let (serial, ending, outcome) = (stamp.serial, entry.ending, self.spare_outcomes.pop().unwrap_or_default());
+        lane.uses.extend(entry.uses);
+        lane.pending.push_back(Pending { serial, slot, uses, replaces, ending, outcome: outcome.clone(), extras });
+        (lane.last, lane.unmarked) = (serial, lane.unmarked + 1);
+        lane.ends_lightly &= matches!(ending, Ending::Fill);
+        outcome
     }
 
     /// A queue's last entry on each lane, unless that is retired.

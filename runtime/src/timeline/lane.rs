@@ -1,14 +1,17 @@
 //! One stream and the entries on it, and the choice of a lane.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{collections::VecDeque, iter, sync::Arc};
 
 use falx_backends::driver::{Accelerator, DriverError, Marker, Stream};
 
-use super::{Ending, Outcome, Stamp, State, Timeline, Use, Verdict};
+use super::{Ending, Outcome, Stamp, State, Ticket, Timeline, Use, Verdict};
 use crate::{Result, lock, queue::Ledger};
 
 /// How many lanes all ordinary queues share. With the two streams for transfers, each gets a hardware queue of its own.
 const SHARED_LANES: usize = 4;
+
+/// A lane has a marker at least this often, so that a full timeline can wait for only a part of it.
+const MARK_EVERY: usize = 128;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -51,16 +54,17 @@ pub struct Pending {
     pub serial: u64,
     pub slot: u16,
     pub uses: usize,
+    /// Whether one of them ends a failure.
+    pub replaces: bool,
     pub ending: Ending,
     pub outcome: Arc<Outcome>,
     pub extras: Option<Box<Extras>>,
 }
 
 /// What a plain launch does without.
-#[derive(Default)]
 pub struct Extras {
     /// Entries whose failure it takes over.
-    pub after: Vec<Arc<Outcome>>,
+    pub after: Vec<Ticket>,
     /// Timed markers around it.
     pub times: Option<[Marker; 2]>,
     pub verdict: Option<Verdict>,
@@ -73,6 +77,23 @@ impl Lane {
         Self { stream, role, last, retired, pending, uses, ledgers, markers, follows, followed, unmarked, ends_lightly }
     }
 
+    /// Whether something may want its last entry without the next, which overwrites the elements of the entry with this serial.
+    /// A marker costs a 20th of a launch.
+    #[inline(always)]
+    pub fn wants_marker(&self, overwritten: u64) -> bool {
+        let has_event = |last: &Pending| Arc::strong_count(&last.outcome) > 1;
+        self.pending
+            .back()
+            .is_some_and(|last| last.serial != overwritten || self.unmarked >= MARK_EVERY || has_event(last))
+    }
+
+    /// Notes that its entries up to this one are retired, and gives their markers to `spares`.
+    pub fn advance(&mut self, serial: u64, spares: &mut VecDeque<Marker>) {
+        spares.extend(iter::from_fn(|| self.markers.pop_front_if(|it| it.0 <= serial)).map(|(_, marker)| marker));
+        while self.ledgers.pop_front_if(|(_, through)| *through <= serial).is_some() {}
+        self.retired = serial;
+    }
+
     /// The first marker that comes after an entry, with the serial before it.
     pub fn marker_after(&self, serial: u64) -> Option<(u64, Marker)> {
         self.markers.get(self.markers.partition_point(|(before, _)| *before < serial)).copied()
@@ -80,17 +101,26 @@ impl Lane {
 }
 
 impl State {
-    /// The lane for an entry that follows these. It continues a lane that ends in one of them, which costs the driver
-    /// nothing. Otherwise it may overlap with the end of any lane, and gets the one that has been quiet for longest.
+    /// The lane for an entry that follows `earlier`. It continues a lane that ends in one of them, which costs the driver
+    /// nothing.
     #[inline]
-    pub(super) fn choose_lane(&mut self, accelerator: &dyn Accelerator, earlier: &[Stamp]) -> Result<usize> {
-        let is_end = |stamp: &&Stamp| {
+    pub(super) fn choose_lane(&mut self, accelerator: &dyn Accelerator) -> Result<usize> {
+        let mut latest = None::<Stamp>;
+        for &stamp in &self.earlier {
             let lane = &self.lanes[stamp.lane];
-            lane.role == Role::Shared && lane.last == stamp.serial
-        };
-        if let Some(stamp) = earlier.iter().filter(is_end).max_by_key(|stamp| stamp.serial) {
-            return Ok(stamp.lane);
+            if lane.role == Role::Shared
+                && lane.last == stamp.serial
+                && latest.is_none_or(|it| it.serial < stamp.serial)
+            {
+                latest = Some(stamp);
+            }
         }
+        latest.map_or_else(|| self.quietest_lane(accelerator), |stamp| Ok(stamp.lane))
+    }
+
+    /// The lane for an entry that may overlap with the end of any.
+    #[inline(never)]
+    fn quietest_lane(&mut self, accelerator: &dyn Accelerator) -> Result<usize> {
         let shared = || self.lanes.iter().enumerate().filter(|(_, lane)| lane.role == Role::Shared);
         let load = |lane: &Lane| {
             if lane.pending.is_empty() {

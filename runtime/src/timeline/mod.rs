@@ -13,6 +13,7 @@
 
 mod clock;
 mod enqueue;
+mod hazards;
 mod lane;
 mod memory;
 mod reports;
@@ -24,14 +25,14 @@ use std::{
     sync::{Arc, Mutex, OnceLock},
 };
 
-pub use enqueue::{Ending, Entry, Use, Verdict};
+pub use enqueue::{Ending, Entry, Use, Uses, Verdict};
 use falx_backends::driver::{Accelerator, Marker};
 pub use lane::Lease;
 pub use memory::{Memory, MemoryKind};
 pub use reports::{Report, Reports};
 
-use self::{clock::Clock, lane::Lane, memory::Pool, staging::Staging};
-use crate::{Error, Result, Timing, buffer::Health, hazards::Hazards, jobs::guard_exit_before_drivers, lock};
+use self::{clock::Clock, hazards::Hazards, lane::Lane, memory::Pool, staging::Staging};
+use crate::{Error, Result, Timing, buffer::Health, jobs::guard_exit_before_drivers, lock, span::Span};
 
 /// The most entries in flight.
 const DEPTH: usize = 1024;
@@ -52,9 +53,13 @@ struct State {
     lanes: Vec<Lane>,
     /// The serial of the last entry. Serials count across lanes.
     submitted: u64,
+    /// The lane of that entry.
+    last_lane: usize,
     tracks: Vec<TrackState>,
-    /// The tracks of dropped buffers that entries still use, the oldest first, with their bytes.
-    orphans: VecDeque<(Track, usize)>,
+    /// Dropped buffers that entries still use, the oldest first.
+    orphans: Vec<Orphan>,
+    /// What the entry that is being made follows: the last on each lane, unless that is retired.
+    earlier: Vec<Stamp>,
     spare_tracks: Vec<Track>,
     spare_slots: Vec<u16>,
     spare_markers: VecDeque<Marker>,
@@ -68,13 +73,16 @@ pub struct Track(u32);
 
 #[derive(Default)]
 struct TrackState {
-    hazards: Hazards<Stamp>,
+    hazards: Hazards,
     /// `None` while the track is spare.
     health: Option<Arc<Health>>,
-    /// How many uses are not yet retired.
-    uses: usize,
-    /// What keeps its memory alive, once the buffer is dropped.
-    owner: Option<Box<dyn Send>>,
+}
+
+struct Orphan {
+    track: Track,
+    /// Keeps `size` bytes alive.
+    owner: Box<dyn Send>,
+    size: usize,
 }
 
 /// Names an entry.
@@ -158,11 +166,10 @@ impl Timeline {
     /// Ends a track, and drops the owner of its `size` bytes, now or when the last entry that uses it is retired.
     pub fn release(&self, track: Track, owner: Box<dyn Send>, size: usize) {
         let mut state = lock(&self.state);
-        if state.tracks[track.0 as usize].uses == 0 {
-            state.end_track(track);
+        if state.users(track).next().is_some() {
+            state.orphans.push(Orphan { track, owner, size });
         } else {
-            state.tracks[track.0 as usize].owner = Some(owner);
-            state.orphans.push_back((track, size));
+            state.end_track(track);
         }
     }
 }
@@ -173,17 +180,27 @@ impl State {
         self.lanes[stamp.lane].retired >= stamp.serial
     }
 
-    fn end_track(&mut self, track: Track) -> Option<Box<dyn Send>> {
+    /// The entries that a use would follow.
+    fn conflicts(&self, track: Track, span: Span, writes: bool) -> impl Iterator<Item = Stamp> {
+        self.tracks[track.0 as usize].hazards.conflicts(span, writes).filter(|stamp| !self.is_retired(*stamp))
+    }
+
+    fn users(&self, track: Track) -> impl Iterator<Item = Stamp> {
+        self.tracks[track.0 as usize].hazards.users().filter(|stamp| !self.is_retired(*stamp))
+    }
+
+    fn end_track(&mut self, track: Track) {
         self.spare_tracks.push(track);
-        std::mem::take(&mut self.tracks[track.0 as usize]).owner
+        self.tracks[track.0 as usize] = TrackState::default();
     }
 }
 
 /// Threads that race may each make a value, of which one is kept.
 #[inline]
 pub fn get_or_try_init<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
-    match cell.get() {
-        Some(value) => Ok(value),
-        None => make().map(|value| cell.get_or_init(|| value)),
+    #[cold]
+    fn init<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+        make().map(|value| cell.get_or_init(|| value))
     }
+    cell.get().map_or_else(|| init(cell, make), Ok)
 }

@@ -6,7 +6,7 @@ use falx_backends::{
 };
 
 use super::{Memory, MemoryKind, Timeline};
-use crate::{Error, Result, launch::Origin};
+use crate::Result;
 
 /// Some slots, each with a claim word on the device and a panic record that the host can read.
 pub struct Reports {
@@ -50,15 +50,15 @@ impl Reports {
         Report { serial, claim: at(&self.claims, size_of::<u64>()), panic: at(&self.records, size_of::<PanicRecord>()) }
     }
 
-    /// The panic of the launch that had a slot.
+    /// The record of the launch that had a slot, if that panicked.
     ///
     /// # Safety
     ///
     /// [`Self::slot`] took these numbers, and no launch with that slot is running.
     #[inline]
-    pub unsafe fn panic(&self, slot: usize, serial: u64, origin: Origin) -> Option<Error> {
+    pub unsafe fn record(&self, slot: usize, serial: u64) -> Option<&PanicRecord> {
         // SAFETY: the caller's promise, and the record began as zeros.
         let record = unsafe { self.records.on_host().cast::<PanicRecord>().add(slot).as_ref() };
-        (record.serial == serial).then(|| origin.panic(record))
+        (record.serial == serial).then_some(record)
     }
 }

@@ -1,15 +1,18 @@
 //! Waits for entries, and settles what they leave behind.
 
-use std::sync::{Arc, MutexGuard};
+use std::{
+    mem,
+    sync::{Arc, MutexGuard},
+};
 
 use falx_backends::driver::DriverError;
 use smallvec::SmallVec;
 
 use super::{
-    Ending, Stamp, State, Timeline, Track,
+    Ending, Orphan, Stamp, State, Timeline, Track, Use,
     lane::{Pending, Role},
 };
-use crate::{Error, arguments::Access, hazards::Span, lock, queue::Ledger};
+use crate::{Error, arguments::Access, buffer::Health, lock, queue::Ledger, span::Span};
 
 /// What retired entries held. It is dropped with the state unlocked, since that can wait or run the user's code.
 type Leftovers = Vec<Box<dyn Send>>;
@@ -82,20 +85,13 @@ impl Timeline {
 
     /// Waits until the oldest dropped buffer is unused, if there are several and they hold more than `size` bytes.
     pub(super) fn wait_for_orphans_over(&self, size: usize) -> bool {
-        let mut state = lock(&self.state);
-        if state.orphans.len() < 2 || state.orphans.iter().map(|orphan| orphan.1).sum::<usize>() <= size {
+        let state = lock(&self.state);
+        if state.orphans.len() < 2 || state.orphans.iter().map(|orphan| orphan.size).sum::<usize>() <= size {
             return false;
         }
-        let (oldest, State { lanes, .. }) = (state.orphans[0].0, &mut *state);
-        let ends = (0..).zip(lanes.iter()).filter_map(|(lane, it)| {
-            let mut uses = it.uses.iter();
-            let users =
-                it.pending.iter().filter(|it| uses.by_ref().take(it.uses).filter(|it| it.track == oldest).count() != 0);
-            users.fold(None, |_, pending| Some(Stamp { lane, serial: pending.serial }))
-        });
-        let ends: Stamps = ends.collect();
+        let users = state.users(state.orphans[0].track).collect();
         drop(state);
-        self.wait_for_each(|_| ends);
+        self.wait_for_each(|_| users);
         true
     }
 
@@ -113,67 +109,63 @@ impl Timeline {
     /// `lost` is the driver's error if waiting failed. Nothing is then known of these entries, so all of them fail.
     fn retire(&self, through: Stamp, lost: Option<DriverError>) {
         let mut leftovers = Leftovers::new();
-        lock(&self.state).retire(self, through, lost.map(Error::from).as_ref(), &mut leftovers);
+        let mut state = lock(&self.state);
+        state.retire(self, through, lost.map(Error::from).as_ref(), &mut leftovers);
+        let mut orphans = mem::take(&mut state.orphans);
+        let is_unused = |orphan: &mut Orphan| state.users(orphan.track).next().is_none();
+        for orphan in Vec::from_iter(orphans.extract_if(.., is_unused)) {
+            state.end_track(orphan.track);
+            leftovers.push(orphan.owner);
+        }
+        state.orphans = orphans;
     }
 }
 
 impl State {
-    fn conflicts(&self, track: Track, span: Span, writes: bool) -> impl Iterator<Item = Stamp> {
-        self.tracks[track.0 as usize].hazards.conflicts(span, writes).copied().filter(|stamp| !self.is_retired(*stamp))
-    }
-
     /// An entry follows only older ones, so this recurses through each lane once at most.
     fn retire(&mut self, timeline: &Timeline, through: Stamp, lost: Option<&Error>, leftovers: &mut Leftovers) {
         let index = through.lane;
-        while let Some(pending) = self.lanes[index].pending.pop_front_if(|it| it.serial <= through.serial) {
+        loop {
+            if lost.is_none() {
+                self.retire_uneventful(timeline, through);
+            }
+            let Some(pending) = self.lanes[index].pending.pop_front_if(|it| it.serial <= through.serial) else { break };
             let serial = pending.serial;
             while let Some((_, followed)) = self.lanes[index].follows.pop_front_if(|it| it.0 <= serial) {
                 self.retire(timeline, followed, lost, leftovers);
             }
-            let failure = self.failure_of(timeline, index, &pending, lost);
-            self.settle_uses(index, pending.uses, failure.as_ref(), leftovers);
+            let uses = || self.lanes[index].uses.range(..pending.uses);
+            let health = |it: &Use| self.tracks[it.track.0 as usize].health.as_ref().expect("a track in use has one");
+            let inherited = uses().filter(|it| it.access.inherits()).find_map(|it| health(it).failure(it.span));
+            let failure = pending.failure(timeline, inherited, lost);
+            if pending.replaces || failure.is_some() {
+                let is_settled = |it: &&Use| it.access == Access::Replace || it.access.writes() && failure.is_some();
+                uses().filter(is_settled).for_each(|it| health(it).replace(it.span, failure.clone()));
+            }
+            self.lanes[index].uses.drain(..pending.uses);
             self.conclude(timeline, index, pending, failure, leftovers);
-            let lane = &mut self.lanes[index];
-            lane.ledgers.pop_front_if(|(_, through)| *through == serial);
-            self.spare_markers.extend(lane.markers.pop_front_if(|it| it.0 <= serial).map(|it| it.1));
-            lane.retired = serial;
         }
     }
 
-    #[inline]
-    fn failure_of(&self, timeline: &Timeline, lane: usize, pending: &Pending, lost: Option<&Error>) -> Option<Error> {
-        let extras = pending.extras.as_deref();
-        let mut inputs = self.lanes[lane].uses.iter().take(pending.uses).filter(|it| it.access.inherits());
-        let inherited = inputs
-            .find_map(|it| self.tracks[it.track.0 as usize].health.as_ref()?.failure(it.span))
-            .or_else(|| extras?.after.iter().find_map(|earlier| earlier.failure.get().cloned()));
-        match (inherited, lost, pending.ending) {
-            (Some(failure), _, Ending::Launch(origin)) => Some(origin.inherit(failure)),
-            (Some(failure), ..) => Some(failure.inherit()),
-            (_, Some(lost), _) => Some(lost.clone()),
-            // SAFETY: the entry is over, and its slot goes to another only once it is retired.
-            (.., Ending::Launch(origin)) => unsafe {
-                timeline.reports.get()?.panic(pending.slot.into(), pending.serial, origin)
-            },
-            _ => extras?.verdict.as_ref()?(),
-        }
-    }
-
-    #[inline]
-    fn settle_uses(&mut self, lane: usize, count: usize, failure: Option<&Error>, leftovers: &mut Leftovers) {
-        for _ in 0..count {
-            let it = self.lanes[lane].uses.pop_front().expect("each entry has its uses");
-            let track = &mut self.tracks[it.track.0 as usize];
-            if it.access == Access::Replace || it.access.writes() && failure.is_some() {
-                track.health.as_ref().expect("a track in use has one").replace(it.span, failure.cloned());
-            }
-            track.uses -= 1;
-            if track.uses == 0 && track.owner.is_some() {
-                let place = self.orphans.iter().position(|orphan| orphan.0 == it.track);
-                self.orphans.remove(place.expect("only an orphan has an owner"));
-                leftovers.extend(self.end_track(it.track));
+    /// Retires a run of launches that have nothing to settle, in a tight loop.
+    fn retire_uneventful(&mut self, timeline: &Timeline, through: Stamp) {
+        let Some(reports) = timeline.reports.get().filter(|_| !Health::any_is_failed()) else { return };
+        let lane = &mut self.lanes[through.lane];
+        let end = lane.follows.front().map_or(through.serial, |first| through.serial.min(first.0 - 1));
+        // SAFETY: the entry is over, and its slot goes to another only once it is retired.
+        let has_panicked = |it: &Pending| unsafe { reports.record(it.slot.into(), it.serial) }.is_some();
+        let is_uneventful =
+            |it: &&Pending| it.serial <= end && it.extras.is_none() && !it.replaces && !has_panicked(it);
+        let (count, mut uses, mut last) = (lane.pending.iter().take_while(is_uneventful).count(), 0, lane.retired);
+        for pending in lane.pending.drain(..count) {
+            (uses, last) = (uses + pending.uses, pending.serial);
+            self.spare_slots.push(pending.slot);
+            if Arc::strong_count(&pending.outcome) == 1 {
+                self.spare_outcomes.push(pending.outcome);
             }
         }
+        lane.uses.drain(..uses);
+        lane.advance(last, &mut self.spare_markers);
     }
 
     #[inline]
@@ -185,18 +177,38 @@ impl State {
         failure: Option<Error>,
         leftovers: &mut Leftovers,
     ) {
-        let Pending { slot, outcome, extras, .. } = pending;
-        self.spare_slots.push(slot);
-        let times = extras.as_ref().and_then(|extras| extras.times);
-        leftovers.extend(extras.map(|extras| extras as _));
-        if let Some(times) = times {
-            _ = outcome.timing.set(timeline.clock.read(timeline.accelerator, times));
+        let (Pending { serial, slot, outcome, extras, .. }, lane) = (pending, &mut self.lanes[lane]);
+        let is_plain = extras.is_none();
+        if let Some(extras) = extras {
+            extras.times.inspect(|&times| _ = outcome.timing.set(timeline.clock.read(timeline.accelerator, times)));
+            leftovers.push(extras);
         }
         if let Some(error) = failure {
-            self.lanes[lane].ledgers[0].0.iter().for_each(|ledger| ledger.note_failure(error.clone()));
+            lane.ledgers[0].0.iter().for_each(|ledger| ledger.note_failure(error.clone()));
             _ = outcome.failure.set(error);
-        } else if times.is_none() && Arc::strong_count(&outcome) == 1 {
+        } else if is_plain && Arc::strong_count(&outcome) == 1 {
             self.spare_outcomes.push(outcome);
+        }
+        self.spare_slots.push(slot);
+        lane.advance(serial, &mut self.spare_markers);
+    }
+}
+
+impl Pending {
+    /// That of an entry which is over, given that of its inputs.
+    #[inline]
+    fn failure(&self, timeline: &Timeline, of_inputs: Option<Error>, lost: Option<&Error>) -> Option<Error> {
+        let extras = self.extras.as_deref();
+        let inherited = of_inputs.or_else(|| extras?.after.iter().find_map(|it| it.outcome.failure.get().cloned()));
+        match (inherited, lost, &self.ending) {
+            (Some(failure), _, Ending::Launch(origin)) => Some(origin.inherit(failure)),
+            (Some(failure), ..) => Some(failure.inherit()),
+            (_, Some(lost), _) => Some(lost.clone()),
+            // SAFETY: the entry is over, and its slot goes to another only once it is retired.
+            (.., Ending::Launch(origin)) => unsafe {
+                timeline.reports.get()?.record(self.slot.into(), self.serial).map(|record| origin.panic(record))
+            },
+            _ => extras?.verdict.as_ref()?(),
         }
     }
 }

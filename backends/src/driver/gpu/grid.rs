@@ -20,7 +20,7 @@ pub struct Grid {
 }
 
 /// Calls `launch` with each of the grids that together cover `range` once. Nearly always there is just one.
-#[inline]
+#[inline(always)]
 pub fn cover<E>(
     range: [u64; 3],
     items_per_thread: u32,
@@ -29,14 +29,30 @@ pub fn cover<E>(
 ) -> Result<(), E> {
     let items = u64::from(items_per_thread);
     let threads = [range[0], range[1], divide_up(range[2], items)];
+    // Most ranges are one short row, and a launch would feel the work of the general case.
+    if let [1, 1, count] = threads
+        && let groups = count.div_ceil(MAX_GROUP_SIZE.into())
+        && groups <= limits.groups[2].into()
+    {
+        let group = [1, 1, count.min(MAX_GROUP_SIZE.into()) as u32];
+        return launch(Grid { origin: [0; 3], groups: [1, 1, groups as u32], group });
+    }
     let group = group_shape(threads, limits.group);
-    cover_groups([0, 1, 2].map(|d| divide_up(threads[d], group[d].into())), group, limits, |grid| {
-        let [z, y, x] = [0, 1, 2].map(|d| grid.origin[d] * u64::from(group[d]));
-        launch(Grid { origin: [z, y, x * items], ..grid })
-    })
+    let each = |d: usize| u64::from(group[d]);
+    let groups = [divide_up(threads[0], each(0)), divide_up(threads[1], each(1)), divide_up(threads[2], each(2))];
+    cover_groups(
+        groups,
+        group,
+        limits,
+        #[inline(always)]
+        |Grid { origin: [z, y, x], groups, group }| {
+            launch(Grid { origin: [z * each(0), y * each(1), x * each(2) * items], groups, group })
+        },
+    )
 }
 
 /// The same for a number of groups of a given shape. The origins count groups.
+#[inline(always)]
 pub fn cover_groups<E>(
     groups: [u64; 3],
     group: [u32; 3],
@@ -44,8 +60,18 @@ pub fn cover_groups<E>(
     mut launch: impl FnMut(Grid) -> Result<(), E>,
 ) -> Result<(), E> {
     if (0..3).all(|d| groups[d] <= limits.groups[d].into()) {
-        return launch(Grid { origin: [0; 3], groups: groups.map(|count| count as u32), group });
+        return launch(Grid { origin: [0; 3], groups: [groups[0] as u32, groups[1] as u32, groups[2] as u32], group });
     }
+    cover_in_parts(groups, group, limits, &mut launch)
+}
+
+#[cold]
+fn cover_in_parts<E>(
+    groups: [u64; 3],
+    group: [u32; 3],
+    limits: &Limits,
+    launch: &mut dyn FnMut(Grid) -> Result<(), E>,
+) -> Result<(), E> {
     // The first group and the number of groups of each part of one dimension.
     let parts = |d: usize| {
         let most = u64::from(limits.groups[d]);

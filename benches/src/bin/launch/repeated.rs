@@ -21,52 +21,105 @@ extern "C" __global__ void accumulate(const float* a, const float* b, float* c, 
 }
 "#;
 
+/// The launches of one recording.
+const STEPS: usize = 100;
+
 /// What `c` ends as, if every launch ran.
 const EXPECTED: [f32; LEN] = [(3 * ROUNDS * LAUNCHES) as f32; LEN];
 
+/// One way to make a round's launches and wait for them. After the last round, it checks their result.
+type Way<'a> = Box<dyn FnMut(bool) -> Result<f64> + 'a>;
+
 pub fn compare(queue: &Queue) -> Result<()> {
-    let (a, b, mut c) = (Buffer::from([1.0; LEN]), Buffer::from([2.0; LEN]), Buffer::zeroed(LEN));
-    let mut falx = || {
-        seconds(|| {
-            for _ in 0..LAUNCHES {
-                queue.parallel_for(LEN, accumulate(&a, &b, &mut c))?;
-            }
-            Ok(queue.wait()?)
-        })
-    };
-    println!("a repeated launch of {LEN} items; median of {ROUNDS} rounds of {LAUNCHES} launches and a wait");
-    let show = |name: &str, round: f64| println!("  {name:<16}{:>8.3} us", round * 1e6 / LAUNCHES as f64);
-    if queue.device().kind() == DeviceKind::Cpu {
-        show("Falx", median((0..ROUNDS).map(|_| falx()).collect::<Result<Vec<_>>>()?));
-    } else {
-        let (ours, bare) = alternate_with_driver(falx)?;
-        show("Falx", ours);
-        show("cuLaunchKernel", bare);
-        println!("  {:<16}{:>8.3}", "ratio", ours / bare);
+    let mut ways = vec![
+        ("Falx", one_by_one(queue, 1)),
+        ("Falx, 8 outputs in turn", one_by_one(queue, 8)),
+        ("Falx, replayed", replayed(queue, false)?),
+        ("Falx, replayed with changes", replayed(queue, true)?),
+    ];
+    if queue.device().kind() == DeviceKind::Cuda {
+        ways.push(("cuLaunchKernel", bare()?));
     }
-    ensure!(c.as_slice()? == EXPECTED, "Falx's result is wrong");
+    let mut times = vec![Vec::new(); ways.len()];
+    for round in 1..=ROUNDS {
+        for ((_, way), times) in ways.iter_mut().zip(&mut times) {
+            times.push(way(round == ROUNDS)? * 1e6 / LAUNCHES as f64);
+        }
+    }
+    let times = Vec::from_iter(times.into_iter().map(median));
+    println!("a repeated launch of {LEN} items; median of {ROUNDS} rounds of {LAUNCHES} launches and a wait");
+    println!("  {:<28}{:>8}{:>22}", "", "us", "against the last row");
+    for ((name, _), time) in ways.iter().zip(&times) {
+        println!("  {name:<28}{time:>8.3}{:>22.3}", time / times[times.len() - 1]);
+    }
     Ok(())
 }
 
-/// The median round of Falx, and of the driver.
-fn alternate_with_driver(mut falx: impl FnMut() -> Result<f64>) -> Result<(f64, f64)> {
+fn inputs() -> [Buffer<f32>; 2] {
+    [Buffer::from([1.0; LEN]), Buffer::from([2.0; LEN])]
+}
+
+/// With several outputs, each launch is independent of the one before.
+fn one_by_one(queue: &Queue, outputs: usize) -> Way<'_> {
+    let ([a, b], mut outputs) = (inputs(), Vec::from_iter((0..outputs).map(|_| Buffer::zeroed(LEN))));
+    Box::new(move |is_last| {
+        let time = seconds(|| {
+            for _ in 0..LAUNCHES / outputs.len() {
+                for c in &mut outputs {
+                    queue.parallel_for(LEN, accumulate(&a, &b, c))?;
+                }
+            }
+            Ok(queue.wait()?)
+        });
+        let expected = EXPECTED.map(|all| all / outputs.len() as f32);
+        ensure!(!is_last || outputs.iter().all(|c| c.to_vec().is_ok_and(|c| c == expected)), "Falx's result is wrong");
+        time
+    })
+}
+
+/// With `changes`, each replay has new scalars and swapped buffers, so its graph is updated.
+fn replayed(queue: &Queue, changes: bool) -> Result<Way<'_>> {
+    let ([mut a, mut b], mut c) = (inputs(), Buffer::zeroed(LEN));
+    let mut recording = queue.record((&a, &b, &mut c), LEN, |sequence, (a, b, mut c), len| {
+        (0..STEPS).try_for_each(|_| sequence.parallel_for(len, accumulate(&a, &b, &mut c)))
+    })?;
+    Ok(Box::new(move |is_last| {
+        let time = seconds(|| {
+            for replay in 0..LAUNCHES / STEPS {
+                if changes {
+                    // A period of three, so that no graph meets the buffers that it had last.
+                    if replay % 3 != 0 {
+                        std::mem::swap(&mut a, &mut b);
+                    }
+                    recording.replay_with((&a, &b, &mut c), LEN)?;
+                } else {
+                    recording.replay((&a, &b, &mut c))?;
+                }
+            }
+            Ok(queue.wait()?)
+        });
+        ensure!(!is_last || c.as_slice()? == EXPECTED, "the replays' result is wrong");
+        time
+    }))
+}
+
+fn bare() -> Result<Way<'static>> {
     let nvcc = Nvcc::compile(SOURCE)?;
     let function = nvcc.module.load_function("accumulate")?;
     let [a, b, c] = [1.0_f32, 2.0, 0.0].map(|value| nvcc.stream.clone_htod(&[value; LEN]));
     let arrays = [a?, b?, c?];
-    let [a, b, c] = arrays.each_ref().map(|array| array.device_ptr(&nvcc.stream).0);
-    let mut values = [a, b, c, LEN as u64];
-    let mut parameters = values.each_mut().map(|value| std::ptr::from_mut(value).cast());
-    let mut bare = || {
-        seconds(|| {
+    Ok(Box::new(move |is_last| {
+        let [a, b, c] = arrays.each_ref().map(|array| array.device_ptr(&nvcc.stream).0);
+        let mut values = [a, b, c, LEN as u64];
+        let mut parameters = values.each_mut().map(|value| std::ptr::from_mut(value).cast());
+        let time = seconds(|| {
             for _ in 0..LAUNCHES {
                 // SAFETY: these are the kernel's parameters.
                 unsafe { nvcc.launch(function.cu_function(), LEN, LEN as u32, &mut parameters) }?;
             }
             Ok(nvcc.stream.synchronize()?)
-        })
-    };
-    let (ours, bare): (Vec<_>, Vec<_>) = (0..ROUNDS).map(|_| Ok((falx()?, bare()?))).collect::<Result<_>>()?;
-    ensure!(nvcc.stream.clone_dtoh(&arrays[2])? == EXPECTED, "the driver's result is wrong");
-    Ok((median(ours), median(bare)))
+        });
+        ensure!(!is_last || nvcc.stream.clone_dtoh(&arrays[2])? == EXPECTED, "the driver's result is wrong");
+        time
+    }))
 }
