@@ -17,7 +17,7 @@ fn the_panic_that_came_first_is_the_one_reported() {
             if item.local_id(0) == culprit {
                 match rounds.get(round as usize) {
                     Some(_) => {}
-                    None => panic!("the culprit"),
+                    None => panic!("round {} of {}", round as usize, rounds.len()),
                 }
             }
         }
@@ -25,7 +25,7 @@ fn the_panic_that_came_first_is_the_one_reported() {
             *index = 0;
         }
         item.barrier();
-        // Without the culprit, all the others fail here.
+        // Without the culprit all the others fail here, with as many words to report.
         out[item.global_id(0)] = rounds[*index];
     }
     for culprit in [0, 40, 129] {
@@ -34,7 +34,7 @@ fn the_panic_that_came_first_is_the_one_reported() {
         assert_eq!(out.to_vec().unwrap(), [1; 130]);
         queue().parallel_for(range, passed_on(culprit, &Buffer::from([2]), &mut out)).unwrap();
         let error = out.to_vec().unwrap_err();
-        assert_eq!((error.message(), error.item()), ("the culprit", Some(&[culprit][..])));
+        assert_eq!((error.message(), error.item()), ("round 1 of 1", Some(&[culprit][..])));
     }
 }
 

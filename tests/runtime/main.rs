@@ -9,6 +9,7 @@ mod copies;
 mod devices;
 mod driver;
 mod failures;
+mod hip;
 mod interop;
 mod llvm;
 mod mock;
@@ -39,6 +40,7 @@ fn main() -> ExitCode {
             devices::SCENARIOS,
             driver::SCENARIOS,
             failures::SCENARIOS,
+            hip::SCENARIOS,
             model::SCENARIOS,
             threads::SCENARIOS,
             timing::SCENARIOS,
@@ -54,6 +56,7 @@ fn main() -> ExitCode {
         devices::trials,
         driver::trials,
         failures::trials,
+        hip::trials,
         interop::trials,
         llvm::trials,
         model::trials,

@@ -28,7 +28,8 @@ impl Machine {
 
     /// One GPU under the real HIP runtime that is installed in `rocm`, and the mock of the kernel driver.
     pub fn with_real_hip(architecture: Architecture, rocm: &Path) -> io::Result<Self> {
-        let folder = TempDir::new()?;
+        let missing = |error| io::Error::other(format!("{} is no ROCm folder: {error}", rocm.display()));
+        let (folder, rocm) = (TempDir::new()?, rocm.canonicalize().map_err(missing)?);
         topology::write(folder.path(), architecture)?;
         let variables = vec![
             ("ROCM_PATH", rocm.into()),
