@@ -15,13 +15,15 @@ fn entry(seed: usize, row: usize, column: usize) -> f32 {
     ((seed * row + 3 * column) % 7) as f32 - 3.0
 }
 
+/// Fills a matrix.
 #[kernel]
-fn generate([row, column]: [usize; 2], seed: usize, matrix: &mut [f32]) {
+pub fn generate([row, column]: [usize; 2], seed: usize, matrix: &mut [f32]) {
     matrix[row * N + column] = entry(seed, row, column);
 }
 
+/// Replaces negative values with zero.
 #[kernel]
-fn rectify(i: usize, values: &mut [f32]) {
+pub fn rectify(i: usize, values: &mut [f32]) {
     values[i] = values[i].max(0.0);
 }
 

@@ -15,6 +15,8 @@ macro_rules! examples {
     )*};
 }
 examples! {
+    cublas "../../examples/cublas.rs"
+    heat "../../examples/heat/src/stencil.rs"
     histogram "../../examples/histogram.rs"
     mandelbrot "../../examples/mandelbrot.rs"
     matrix_product "../../examples/matrix_product.rs"
@@ -140,6 +142,9 @@ fn every_example_compiles_for_each_gpu() {
         (Buffer::zeroed(0), Buffer::zeroed(0), path_tracer::scene([1, 1], 1));
     let [a, b] = [[0, 0]; 2].map(|shape| View::of(&floats, shape).unwrap());
     let kernels = [
+        (cublas::generate(0, &mut Buffer::zeroed(0)).into_parts().0, None),
+        (cublas::rectify(&mut Buffer::zeroed(0)).into_parts().0, None),
+        (heat::diffuse(&Buffer::zeroed(0), &mut Buffer::zeroed(0)).into_parts().0, None),
         (histogram::count(&bytes, &mut Buffer::zeroed(0)).into_parts().0, Some([1, 1, 256])),
         (mandelbrot::draw(ViewMut::of(&mut pixels, [0, 0]).unwrap()).into_parts().0, None),
         (matrix_product::multiply(a, b, ViewMut::of(&mut product, [0, 0]).unwrap()).into_parts().0, Some([1, 16, 16])),

@@ -66,11 +66,12 @@ fn a_bad_choice_of_widening_is_an_error() -> Result<()> {
     Ok(())
 }
 
-/// Where there is a driver, `CUDA_VISIBLE_DEVICES` hides its GPUs.
+/// Where there is a driver, these variables hide its GPUs.
 fn no_gpu_means_the_cpu() -> Result<()> {
-    let choice = scenario("device").env("FALX_DEVICE", "").env("CUDA_VISIBLE_DEVICES", "-1").succeeds();
+    let hidden = [("CUDA_VISIBLE_DEVICES", "-1"), ("HIP_VISIBLE_DEVICES", "-1")];
+    let choice = scenario("device").env("FALX_DEVICE", "").envs(hidden).succeeds();
     assert_eq!(choice, format!("{}\n", Device::cpu()?));
-    scenario("device").env("FALX_DEVICE", "cuda").env("CUDA_VISIBLE_DEVICES", "-1").fails_with(&["CUDA driver"]);
+    scenario("device").env("FALX_DEVICE", "cuda").envs(hidden).fails_with(&["CUDA driver"]);
     Ok(())
 }
 

@@ -21,6 +21,7 @@ pub fn trials() -> Vec<Trial> {
     ];
     let real = trials![if real_rocm().is_some() =>
         the_real_runtime_describes_each_gpu,
+        random_work_through_the_real_runtime_keeps_its_order,
         the_real_runtime_with_no_gpu_leaves_the_cpu_and_says_why,
     ];
     mocked.into_iter().chain(real).collect()
@@ -80,12 +81,12 @@ fn an_unfit_runtime_says_why_and_leaves_the_cpu() -> Result<()> {
 fn rocm_5_gets_code_objects_of_version_4() -> Result<()> {
     let (machine, version) = (mock(&["gfx942", "gfx1100"]), [("MOCK_HIP_VERSION", "50731921")]);
     assert_eq!(on(&machine, "device").envs(version).succeeds(), "Emulated GPU (hip:0, gfx942-wave64-v4)\n");
-    on(&machine, "model").envs(version).args(["hip:0", "hip:1"]).succeeds();
+    on(&machine, "model").envs(version).args(["5", "hip:0", "hip:1"]).succeeds();
     Ok(())
 }
 
 fn random_work_on_two_amd_gpus_and_the_cpu_keeps_its_order() -> Result<()> {
-    on(&mock(&["gfx942", "gfx1100"]), "model").args(["cpu", "hip:0", "hip:0", "hip:1"]).succeeds();
+    on(&mock(&["gfx942", "gfx1100"]), "model").args(["6", "cpu", "hip:0", "hip:0", "hip:1"]).succeeds();
     Ok(())
 }
 
@@ -118,6 +119,12 @@ fn the_real_runtime_describes_each_gpu() -> Result<()> {
         assert_eq!(on(&machine, "hip_limits").succeeds(), format!("Emulated GPU {expected}"));
         refuses_too_much(&machine);
     }
+    Ok(())
+}
+
+fn random_work_through_the_real_runtime_keeps_its_order() -> Result<()> {
+    let machine = Machine::with_real_hip(Architecture::Gfx1100, &real_rocm().unwrap()).unwrap();
+    on(&machine, "model").args(["7", "cpu", "hip", "hip"]).succeeds();
     Ok(())
 }
 

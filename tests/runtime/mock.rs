@@ -32,7 +32,7 @@ impl Mock {
 
     pub fn scenario(&self, name: &str) -> Command {
         let mut command = scenario(name);
-        command.env("LD_LIBRARY_PATH", self.0.path()).env("FALX_DEVICE", "cuda");
+        command.env("LD_LIBRARY_PATH", self.0.path()).env("FALX_DEVICE", "cuda").env("HIP_VISIBLE_DEVICES", "-1");
         command
     }
 

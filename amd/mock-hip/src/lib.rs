@@ -6,6 +6,7 @@
 //! | variable | meaning |
 //! | --- | --- |
 //! | `MOCK_HIP_GPUS` | the architectures, with commas between them |
+//! | `HIP_VISIBLE_DEVICES` | `-1` hides them all |
 //! | `MOCK_HIP_VERSION` | what `hipRuntimeGetVersion` gives |
 
 mod exports;
@@ -58,7 +59,8 @@ impl Runtime {
                 let gpu = name.parse::<Architecture>().ok().map(|it| Gpu::new(it).expect("the emulator starts"));
                 Device { name: name.into(), gpu, allocated: 0 }
             };
-            let devices = env::var("MOCK_HIP_GPUS").unwrap_or_default().split_terminator(',').map(device).collect();
+            let names = env::var("MOCK_HIP_GPUS").ok().filter(|_| env::var("HIP_VISIBLE_DEVICES") != Ok("-1".into()));
+            let devices = names.unwrap_or_default().split_terminator(',').map(device).collect();
             let version = env::var("MOCK_HIP_VERSION").map_or(60_342_134, |it| it.parse().expect("it is a number"));
             Mutex::new(Runtime { version, devices, objects: Vec::new() })
         });

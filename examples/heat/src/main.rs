@@ -7,24 +7,16 @@
 //! Each rank takes a device by its local rank, and all share one kernel cache. At each step the ranks exchange their
 //! outermost rows while their devices work on the rows between. Rank 0 then solves the whole plate alone, and compares.
 
+mod stencil;
+
 use std::{mem, ops::Range, process::ExitCode};
 
-use falx::{Buffer, Device, Queue, Result, kernel};
+use falx::{Buffer, Device, Queue, Result};
 use mpi::{datatype::PartitionMut, point_to_point::send_receive_into, topology::SimpleCommunicator, traits::*};
+use stencil::{COLUMNS, diffuse};
 
 const ROWS: usize = 250;
-const COLUMNS: usize = 384;
 const STEPS: usize = 400;
-
-/// Writes some rows of the next step. `old` has one more row above them and one more below.
-#[kernel]
-fn diffuse([y, x]: [usize; 2], old: &[f64], new: &mut [f64]) {
-    let at = (y + 1) * COLUMNS + x;
-    if 0 < x && x < COLUMNS - 1 {
-        let around = old[at - COLUMNS] + old[at + COLUMNS] + old[at - 1] + old[at + 1];
-        new[y * COLUMNS + x] = old[at] + 0.2 * (around - 4.0 * old[at]);
-    }
-}
 
 fn elements(rows: Range<usize>) -> Range<usize> {
     rows.start * COLUMNS..rows.end * COLUMNS
