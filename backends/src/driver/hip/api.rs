@@ -22,7 +22,7 @@ const OLDEST: Version = (5, 7);
 /// The first whose graphs have been tested.
 const OLDEST_WITH_GRAPHS: Version = (6, 3);
 /// Seen in 6.3. The guard does no harm in 6.4, which has not been tried.
-const CRASHING_AT_EXIT: [Version; 2] = [(6, 3), (6, 4)];
+const FREEING_TWICE_AT_EXIT: [Version; 2] = [(6, 3), (6, 4)];
 
 const NEEDED: &str = "Falx needs the HIP runtime of ROCm 5.7 to 7; ROCM_PATH names its folder";
 
@@ -127,11 +127,9 @@ impl Runtime {
             if version < OLDEST {
                 return Err(unfit(&format!("the HIP runtime is version {major}.{minor}")));
             }
-            if CRASHING_AT_EXIT.contains(&version) {
-                exit::guard();
-            }
             let shared = Api::load(library, &SHARED, explain).map_err(lacks)?;
             own.initialize(0).map_err(cannot_start)?;
+            exit::guard(FREEING_TWICE_AT_EXIT.contains(&version));
             let graphs = GraphApi::load(library, &GRAPHS, explain).ok().filter(|_| version >= OLDEST_WITH_GRAPHS);
             Ok(Self { version, own, shared, graphs, architecture_at })
         }

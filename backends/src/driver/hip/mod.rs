@@ -109,7 +109,7 @@ impl Vendor for Hip {
 
     #[inline]
     fn enter<T>(&self, calls: impl FnOnce() -> Result<T>) -> Result<T> {
-        let (api, mut current) = (&self.runtime.own, 0);
+        let (api, mut current, _inside) = (&self.runtime.own, 0, exit::Inside::new());
         // SAFETY: the first call writes one integer, and the others take a device that exists.
         unsafe {
             api.current_device(&mut current)?;
