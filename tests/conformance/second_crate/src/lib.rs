@@ -129,7 +129,7 @@ pub fn offset(queue: &Queue, values: &mut Buffer<f32>, by: f32) -> falx::Result<
 }
 
 /// A counter, written with a name and patterns that only this edition allows.
-#[derive(Clone, Copy, Debug, DeviceType)]
+#[derive(Debug, DeviceType)]
 pub struct Counter(pub Option<u32>);
 
 #[device]
