@@ -56,10 +56,15 @@ pub fn not<T: DeviceNot>(_: Slot<Typed<T>>) -> impl Probe {
     call(T::not__marked_device(never()))
 }
 
-/// Answers two probes: `into_iter`, then `next_round`.
+/// Answers the four probes of a `for` loop, in their order.
 pub fn iterate<T: DeviceIntoIterator>(_: Slot<Typed<T>>) -> impl Probe {
     loop {}
-    (call(T::into_iter__marked_device(never())), call(T::IntoIter::next_round__marked_device(never())))
+    (
+        call(T::into_iter__marked_device(never())),
+        call(T::IntoIter::has_empty_rounds__marked_device()),
+        call(T::IntoIter::next__marked_device(never())),
+        call(T::IntoIter::next_round__marked_device(never())),
+    )
 }
 
 pub fn nominal<T: Nominal<Owner>, Owner>(_: Slot<Typed<T>>) -> impl Probe {

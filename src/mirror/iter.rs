@@ -21,7 +21,12 @@ use crate::library::option::{FromResidual, Try};
 pub trait DeviceIterator: HostIterator + Sized {
     fn next(&mut self) -> Option<Self::Item>;
 
-    /// One round of a `for` loop, which may have no item. A loop over a filter so stays one loop, that items run in step.
+    /// Whether a `for` loop takes `next_round` instead of `next`.
+    fn has_empty_rounds() -> bool {
+        false
+    }
+
+    /// One round, which may have no item. A loop over a filter so stays one loop, that items run in step.
     fn next_round(&mut self) -> Option<Option<Self::Item>> {
         Some(Some(self.next()?))
     }

@@ -134,7 +134,8 @@ nodes! {
         Match(Expr, Vec<Arm>),
         /// `loop`, or `while` if it has a condition.
         Loop { label: Label, condition: Option<Expr>, body: Expr },
-        For { label: Label, pattern: Pattern, source: Expr, into_iter: Probe, next: Probe, body: Expr },
+        /// The calls are `into_iter`, and the mirror's `has_empty_rounds`, `next` and `next_round`.
+        For { label: Label, pattern: Pattern, source: Expr, calls: [Probe; 4], body: Expr },
         Break(Label, Option<Expr>),
         Continue(Label),
         Panic(Message),

@@ -189,3 +189,23 @@ fn a_bad_range_is_placed_at_its_brackets() {
     let location = error.location().unwrap();
     assert_eq!((location.line, location.column), (LINE + 6, 10));
 }
+
+#[test]
+fn a_for_loop_on_a_gpu_has_a_copy_without_bounds_checks() {
+    use falx_backends::{Generator, Stage, Target};
+
+    #[kernel]
+    fn total(i: usize, values: &[f32], n: usize, totals: &mut [f32]) {
+        let mut sum = 0.0;
+        for k in 0..n {
+            sum += values[k];
+        }
+        totals[i] = sum;
+    }
+
+    let source = total(&Buffer::zeroed(0), 0, &mut Buffer::zeroed(0)).into_parts().0;
+    let (kernel, target) = (source(Default::default()).unwrap().kernel, Target::Cuda { compute_capability: (9, 0) });
+    let text = Generator::new(&target).text(&kernel, Stage::Widened).unwrap();
+    let has_checks = |rest: &str| rest.split_once("continue").unwrap().0.contains("assert");
+    assert_eq!(Vec::from_iter(text.split("= loop").skip(1).map(has_checks)), [false, true], "{text}");
+}

@@ -201,22 +201,29 @@ impl<'a> Lowering<'a> {
         label: Label,
         pattern: &'a Pattern,
         source: &'a Expr,
-        [into_iter, next]: [&'a Probe; 2],
+        [into_iter, has_empty_rounds, next, next_round]: &'a [Probe; 4],
         body: &'a Expr,
     ) -> Flow<Value<'a>> {
         let source = self.value(source)?;
         let iterator = self.call(into_iter, vec![source])?;
         let iterator = self.temporary(Key::of(into_iter), false, iterator)?;
+        let has_empty_rounds = self.call(has_empty_rounds, Vec::new())?;
+        let has_empty_rounds = self.scalar_in(has_empty_rounds)?.1;
+        let run = |this: &mut Self, option, otherwise: &Target| {
+            let item = this.some_or_leave(option, otherwise)?;
+            this.bind(pattern, Operand::Value(item))?;
+            this.value(body)
+        };
         self.repeat(|this, target| {
             this.frame().labels.insert(label, target.clone());
-            let round = this.call(next, vec![Value::Reference(iterator)])?;
-            let round = this.some_or_leave(round, target)?;
-            this.block(|this, skipped| {
-                let item = this.some_or_leave(round, skipped)?;
-                this.bind(pattern, Operand::Value(item))?;
-                this.value(body)
-            })
-            .map(drop)
+            let iterator = vec![Value::Reference(iterator)];
+            if this.known(has_empty_rounds) == Some(0) {
+                let option = this.call(next, iterator)?;
+                return run(this, option, target).map(drop);
+            }
+            let round = this.call(next_round, iterator)?;
+            let option = this.some_or_leave(round, target)?;
+            this.block(|this, skipped| run(this, option, skipped)).map(drop)
         })
     }
 

@@ -145,8 +145,8 @@ impl<'a> Lowering<'a> {
             ExprKind::If(condition, then, otherwise) => self.if_else(condition, then, otherwise.as_ref()),
             ExprKind::Match(scrutinee, arms) => self.match_arms(scrutinee, arms),
             ExprKind::Loop { label, condition, body } => self.loop_while(*label, condition.as_ref(), body),
-            ExprKind::For { label, pattern, source, into_iter, next, body } => {
-                self.for_each(*label, pattern, source, [into_iter, next], body)
+            ExprKind::For { label, pattern, source, calls, body } => {
+                self.for_each(*label, pattern, source, calls, body)
             }
             ExprKind::Break(label, value) => self.break_to(*label, value.as_ref()),
             ExprKind::Continue(label) => self.continue_at(*label),

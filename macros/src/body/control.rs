@@ -214,13 +214,13 @@ impl Translator {
         let Both { tree: source, shadow: source_shadow } = self.expr(&expr.expr)?;
         let span = super::expressions::start_of(&expr.expr);
         let (into_iter, slot) = self.probes.checked(span, "iterate");
-        let next = self.probes.following();
+        let calls = [into_iter, self.probes.following(), self.probes.following(), self.probes.following()];
         let jump = Jump::Loop(expr.label.as_ref().map(|it| it.name.clone()));
         let translate = |this: &mut Self| Ok((this.irrefutable(&expr.pat)?, this.block(&expr.body)?));
         let (((pattern, pattern_shadow), Both { tree: body, shadow }), label, _) = self.jumpable(jump, translate)?;
         let name = &expr.label;
         let shadow = quote!(#name for #pattern_shadow in __falx_gate.typed(&#slot, #source_shadow) #shadow);
-        Ok(self.both(span, ExprKind::For { label, pattern, source, into_iter, next, body }, shadow))
+        Ok(self.both(span, ExprKind::For { label, pattern, source, calls, body }, shadow))
     }
 
     /// Replaces a pattern by a variable, and gives the `let` that matches that. Only there can its value be inspected.

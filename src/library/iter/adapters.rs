@@ -16,6 +16,10 @@ macro_rules! one_to_one {
                 Some($mapped)
             }
 
+            fn has_empty_rounds() -> bool {
+                I::has_empty_rounds()
+            }
+
             fn next_round(self: &mut $parts) -> Option<Option<Self::Item>> {
                 let (Some($item), $this) = (I::next_round(&mut self.0)?, self) else { return Some(None) };
                 Some(Some($mapped))
@@ -65,6 +69,10 @@ impl<I: Iterator> Iterator for &mut I {
     fn next(&mut self) -> Option<I::Item> {
         I::next(*self)
     }
+    fn has_empty_rounds() -> bool {
+        I::has_empty_rounds()
+    }
+
     fn next_round(&mut self) -> Option<Option<I::Item>> {
         I::next_round(*self)
     }
@@ -123,6 +131,10 @@ impl<I: Iterator, P: FnMut(&I::Item) -> bool> Iterator for Filter<I, P> {
         self.0.find(&mut self.1)
     }
 
+    fn has_empty_rounds() -> bool {
+        true
+    }
+
     fn next_round(self: &mut (I, P)) -> Option<Option<I::Item>> {
         Some(self.0.next_round()?.filter(&mut self.1))
     }
@@ -144,6 +156,10 @@ impl<I: DoubleEndedIterator, P: FnMut(&I::Item) -> bool> DoubleEndedIterator for
 impl<I: Iterator, B, F: FnMut(I::Item) -> Option<B>> Iterator for FilterMap<I, F> {
     fn next(self: &mut (I, F)) -> Option<B> {
         self.0.find_map(&mut self.1)
+    }
+
+    fn has_empty_rounds() -> bool {
+        true
     }
 
     fn next_round(self: &mut (I, F)) -> Option<Option<B>> {
@@ -204,6 +220,10 @@ impl<I: Iterator> Iterator for Enumerate<I> {
         let (index, item) = (self.1, self.0.next()?);
         self.1 = index.wrapping_add(1);
         Some((index, item))
+    }
+
+    fn has_empty_rounds() -> bool {
+        I::has_empty_rounds()
     }
 
     fn next_round(self: &mut (I, usize)) -> Option<Option<(usize, I::Item)>> {
@@ -275,6 +295,10 @@ impl<I: Iterator> Iterator for Take<I> {
     fn next(self: &mut (I, usize)) -> Option<I::Item> {
         self.1 = self.1.checked_sub(1)?;
         self.0.next()
+    }
+
+    fn has_empty_rounds() -> bool {
+        I::has_empty_rounds()
     }
 
     fn next_round(self: &mut (I, usize)) -> Option<Option<I::Item>> {
