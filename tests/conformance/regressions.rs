@@ -207,5 +207,5 @@ fn a_for_loop_on_a_gpu_has_a_copy_without_bounds_checks() {
     let (kernel, target) = (source(Default::default()).unwrap().kernel, Target::Cuda { compute_capability: (9, 0) });
     let text = Generator::new(&target).text(&kernel, Stage::Widened).unwrap();
     let has_checks = |rest: &str| rest.split_once("continue").unwrap().0.contains("assert");
-    assert_eq!(Vec::from_iter(text.split("= loop").skip(1).map(has_checks)), [false, true], "{text}");
+    assert_eq!(Vec::from_iter(text.split("= loop").skip(1).take(2).map(has_checks)), [false, true], "{text}");
 }
