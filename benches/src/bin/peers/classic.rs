@@ -3,6 +3,7 @@
 use anyhow::Result;
 use falx::prelude::*;
 
+use crate::twin::Work;
 use crate::{Bench, Expected, Twin, allocate, random};
 
 #[kernel(fp = contract)]
@@ -96,7 +97,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
     let len = bench.size(1 << 24, 1 << 26);
     let (a, b) = (&random(len, 1)?, &random(len, 2)?);
     let (x, y) = (a.as_slice()?, b.as_slice()?);
-    let base = Twin { name: "", types: ["float"; 3], body: "", range: &[len], group: None, n: 0 };
+    let base = Twin { range: &[len], work: Work::bytes(12 * len), ..Twin::OF_FLOATS };
 
     let twin = Twin { name: "triad", body: "size_t i = get_global_id(0); c[i] = a[i] + .4f * b[i];", ..base };
     let element = |i: usize| (x[i] + 0.4 * y[i]).into();
@@ -120,8 +121,9 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         int k = 0;
         for (; k < 256 && x * x + y * y < 4; k++) { float t = x * x - y * y + cr; y = 2 * x * y + ci; x = t; }
         c[v * n + u] = k;";
-    let (twin, element) =
-        (Twin { name: "mandelbrot", body, range: &[n, n], n, ..base }, |i| escape_time(i % n, i / n, n).into());
+    let element = |i| f64::from(escape_time(i % n, i / n, n));
+    let rounds = (0..n * n).step_by(997).map(element).sum::<f64>() as usize * 997;
+    let twin = Twin { name: "mandelbrot", body, range: &[n, n], n, work: Work::flops(8 * rounds), ..base };
     let expected = Expected { outliers: 0.01, ..Expected::new(n * n, &element) };
     bench.compare(twin, (a, b), expected, |queue, c| queue.parallel_for([n, n], mandelbrot(n, c)))?;
 
@@ -135,7 +137,9 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         }
         c[i] = s; c[n + i] = t; c[2 * n + i] = u;";
     let (twin, element) =
-        (Twin { name: "n-body", body, range: &[n], n, ..base }, |i: usize| pull(i % n, x, n)[i / n].into());
+        (Twin { name: "n-body", body, range: &[n], n, work: Work::flops(18 * n * n), ..base }, |i: usize| {
+            pull(i % n, x, n)[i / n].into()
+        });
     // Thousands of pulls nearly cancel on a body in the middle.
     let expected = Expected { tolerance: 1e-3, outliers: 0.005, ..Expected::new(3 * n, &element) };
     bench.compare(twin, (a, b), expected, |queue, c| queue.parallel_for(n, n_body(a, n, c)))?;
@@ -159,7 +163,15 @@ pub fn run(bench: &mut Bench) -> Result<()> {
             barrier(CLK_LOCAL_MEM_FENCE);
         }
         c[y * n + x] = s;";
-    let twin = Twin { name: "tiled-product", body, range: &[n, n], group: Some(&[16, 16]), n, ..base };
+    let twin = Twin {
+        name: "tiled-product",
+        body,
+        range: &[n, n],
+        group: Some(&[16, 16]),
+        n,
+        work: Work::flops(2 * n * n * n),
+        ..base
+    };
     let element = |i: usize| (0..n).map(|k| f64::from(x[i / n * n + k] * y[k * n + i % n])).sum();
     bench.compare(twin, (a, b), Expected::new(n * n, &element), |queue, c| {
         queue.parallel_for(NdRange::new([n, n], [16, 16]), tiled_product(a, b, n, c))
@@ -170,7 +182,7 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         t[l] = a[get_global_id(0)];
         for (size_t o = 128; o; o /= 2) { barrier(CLK_LOCAL_MEM_FENCE); if (l < o) t[l] += t[l + o]; }
         if (!l) c[get_group_id(0)] = t[0];";
-    let twin = Twin { name: "tree-sum", body, group: Some(&[256]), ..base };
+    let twin = Twin { name: "tree-sum", body, group: Some(&[256]), work: Work::bytes(4 * len), ..base };
     let element = |group: usize| x[256 * group..][..256].iter().copied().map(f64::from).sum();
     bench.compare(twin, (a, b), Expected::new(len / 256, &element), |queue, c| {
         queue.parallel_for(NdRange::new([len], [256]), tree_sum(a, c))

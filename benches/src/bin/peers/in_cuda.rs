@@ -1,16 +1,22 @@
-//! A twin as CUDA C++. One without groups gets the best of a few block sizes.
+//! A twin as CUDA C++. Its steps without groups get the best of a few block sizes.
 
 use anyhow::Result;
 use cudarc::driver::{CudaFunction, CudaSlice, LaunchConfig, PushKernelArg};
 use falx_benches::Nvcc;
 
+use crate::twin::Step;
 use crate::{Element, Peer, Twin};
 
 const BLOCK_SIZES: [usize; 3] = [128, 256, 512];
 
 const PRELUDE: &str = "
+#include <cuda_fp16.h>
 typedef unsigned char uchar;
+typedef unsigned long ulong;
 #define local __shared__
+#define atomic_add atomicAdd
+#define atomic_add_float atomicAdd
+#define scale_half(to, from, i, factor) to[i] = from[i] * __half(factor)
 #define barrier(fence) __syncthreads()
 #define PICK(v, d) size_t(d == 0 ? v.x : d == 1 ? v.y : v.z)
 #define get_local_id(d) PICK(threadIdx, d)
@@ -20,9 +26,23 @@ typedef unsigned char uchar;
 
 struct Cuda<A, B, C> {
     nvcc: Nvcc,
-    function: CudaFunction,
-    launches: Vec<LaunchConfig>,
-    arguments: (CudaSlice<A>, CudaSlice<B>, CudaSlice<C>, usize),
+    /// Each step, with its launch for each block size.
+    steps: Vec<(CudaFunction, [LaunchConfig; BLOCK_SIZES.len()])>,
+    order: Vec<usize>,
+    variants: usize,
+    arguments: (CudaSlice<A>, CudaSlice<B>, [CudaSlice<C>; 2], [usize; 2]),
+}
+
+fn padded(sizes: &[usize]) -> [usize; 3] {
+    [0, 1, 2].map(|d| sizes.get(d).copied().unwrap_or(1))
+}
+
+fn blocks(step: &Step) -> [[usize; 3]; BLOCK_SIZES.len()] {
+    BLOCK_SIZES.map(|size| match step.group {
+        Some(group) => padded(group),
+        None if padded(step.range)[1] == 1 => [size, 1, 1],
+        None => [32, size / 32, 1],
+    })
 }
 
 pub fn new<A: Element, B: Element, C: Element>(
@@ -31,46 +51,47 @@ pub fn new<A: Element, B: Element, C: Element>(
     b: &[B],
     len: usize,
 ) -> Result<Option<Box<dyn Peer<C>>>> {
-    let padded = |sizes: &[usize]| [0, 1, 2].map(|d| sizes.get(d).copied().unwrap_or(1));
-    let range = padded(twin.range);
-    let blocks: Vec<_> = match twin.group {
-        Some(group) => vec![padded(group)],
-        None => BLOCK_SIZES.map(|size| if range[1] == 1 { [size, 1, 1] } else { [32, size / 32, 1] }).into(),
-    };
-    let overhangs = (0..3).filter(|&d| blocks.iter().any(|block| range[d] % block[d] != 0));
-    let guards: String = overhangs.map(|d| format!("if (get_global_id({d}) >= {}) return;", range[d])).collect();
-    let Twin { types: [in_a, in_b, in_c], body, .. } = twin;
-    let nvcc = Nvcc::compile(&format!(
-        "{PRELUDE} extern \"C\" __global__ void twin(const {in_a}* __restrict__ a, const {in_b}* __restrict__ b, \
-         {in_c}* __restrict__ c, size_t n) {{ {guards} {body} }}"
-    ))?;
-    let launch = |block: [usize; 3]| LaunchConfig {
-        grid_dim: [0, 1, 2].map(|d| range[d].div_ceil(block[d]) as u32).into(),
-        block_dim: block.map(|size| size as u32).into(),
-        shared_mem_bytes: 0,
-    };
-    let c = nvcc.stream.clone_htod(falx::Buffer::<C>::zeroed(len).as_slice()?)?;
-    let arguments = (nvcc.stream.clone_htod(a)?, nvcc.stream.clone_htod(b)?, c, twin.n);
-    let (function, launches) = (nvcc.module.load_function("twin")?, blocks.into_iter().map(launch).collect());
-    Ok(Some(Box::new(Cuda { nvcc, function, launches, arguments })))
+    let (mut source, parameters) = (PRELUDE.to_owned(), twin.parameters("", "__restrict__"));
+    for (index, step) in twin.steps().iter().enumerate() {
+        let range = padded(step.range);
+        let overhangs = (0..3).filter(|&d| blocks(step).iter().any(|block| !range[d].is_multiple_of(block[d])));
+        let guards: String = overhangs.map(|d| format!("if (get_global_id({d}) >= {}) return;", range[d])).collect();
+        source += &format!("extern \"C\" __global__ void step{index}({parameters}) {{ {guards} {} }}\n", step.body);
+    }
+    let (nvcc, mut steps) = (Nvcc::compile(&source)?, Vec::new());
+    for (index, step) in twin.steps().iter().enumerate() {
+        let launch = |block: [usize; 3]| LaunchConfig {
+            grid_dim: [0, 1, 2].map(|d| padded(step.range)[d].div_ceil(block[d]) as u32).into(),
+            block_dim: block.map(|size| size as u32).into(),
+            shared_mem_bytes: 0,
+        };
+        steps.push((nvcc.module.load_function(&format!("step{index}"))?, blocks(step).map(launch)));
+    }
+    let zeros = |len| anyhow::Ok(nvcc.stream.clone_htod(falx::Buffer::<C>::zeroed(len).as_slice()?)?);
+    let written = [zeros(len)?, zeros(twin.scratch)?];
+    let arguments = (nvcc.stream.clone_htod(a)?, nvcc.stream.clone_htod(b)?, written, [twin.n, twin.m]);
+    let variants = if twin.steps().iter().all(|step| step.group.is_some()) { 1 } else { BLOCK_SIZES.len() };
+    Ok(Some(Box::new(Cuda { nvcc, steps, order: twin.order(), variants, arguments })))
 }
 
 impl<A: Element, B: Element, C: Element> Peer<C> for Cuda<A, B, C> {
     fn variants(&self) -> usize {
-        self.launches.len()
+        self.variants
     }
 
     fn run(&mut self, variant: usize, launches: usize) -> Result<()> {
-        let (a, b, c, n) = &mut self.arguments;
-        for _ in 0..launches {
-            let mut launch = self.nvcc.stream.launch_builder(&self.function);
+        let (a, b, [c, d], [n, m]) = &mut self.arguments;
+        for &index in (0..launches).flat_map(|_| &self.order) {
+            let (function, configurations) = &self.steps[index];
+            let mut launch = self.nvcc.stream.launch_builder(function);
+            launch.arg(&*a).arg(&*b).arg(&mut *c).arg(&mut *d).arg(&*n).arg(&*m);
             // SAFETY: these are the kernel's parameters, and it keeps to the arrays as its checked original does.
-            unsafe { launch.arg(&*a).arg(&*b).arg(&mut *c).arg(&*n).launch(self.launches[variant]) }?;
+            unsafe { launch.launch(configurations[variant]) }?;
         }
         Ok(self.nvcc.stream.synchronize()?)
     }
 
     fn output(&mut self) -> Result<Vec<C>> {
-        Ok(self.nvcc.stream.clone_dtoh(&self.arguments.2)?)
+        Ok(self.nvcc.stream.clone_dtoh(&self.arguments.2[0])?)
     }
 }

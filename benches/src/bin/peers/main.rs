@@ -1,37 +1,31 @@
 //! Plain kernels in Falx, beside the same source in OpenCL C on the CPU or in CUDA C++ on a GPU.
 //!
-//! `peers [--alone] [NAME...]` runs only the sets or kernels of these names, and with `--alone` only in Falx.
+//! `peers [--alone] [--report=FOLDER] [NAME...]` runs only the sets or kernels of these names, and with `--alone` only
+//! in Falx. The name `textbook` picks sixteen from all sets.
 
 mod classic;
+mod elementwise;
 mod in_cuda;
 mod in_opencl;
+mod indexed;
 mod math;
+mod report;
+mod twin;
 mod varied;
 
-use std::env;
+use std::{env, path::Path};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use falx::{Buffer, DeviceKind, Event, Plain, Queue};
 use falx_benches::{median, seconds};
+
+use self::report::{Row, TEXTBOOK, geometric_mean};
+use self::twin::Twin;
 
 const ROUNDS: usize = 9;
 const LAUNCHES: usize = 5;
 /// How many outputs are checked against the host. All are compared with the peer's.
 const SAMPLES: usize = 499;
-
-/// A kernel's twin in C, whose parameters are the arrays `a`, `b` and `c` and the size `n`.
-#[derive(Clone, Copy)]
-struct Twin<'a> {
-    name: &'a str,
-    /// The element types of the arrays.
-    types: [&'a str; 3],
-    /// OpenCL C, which a few macros also make CUDA C++.
-    body: &'a str,
-    /// The range, fastest dimension first.
-    range: &'a [usize],
-    group: Option<&'a [usize]>,
-    n: usize,
-}
 
 trait Element: Plain + Into<f64> + cudarc::driver::DeviceRepr {}
 impl<T: Plain + Into<f64> + cudarc::driver::DeviceRepr> Element for T {}
@@ -75,7 +69,7 @@ struct Bench {
     names: Vec<String>,
     is_alone: bool,
     set: &'static str,
-    ratios: Vec<f64>,
+    rows: Vec<Row>,
 }
 
 impl Bench {
@@ -89,7 +83,12 @@ impl Bench {
     }
 
     fn wants(&self, name: &str) -> bool {
-        self.names.is_empty() || self.names.iter().any(|it| it == name || it == self.set)
+        let names = |it: &str| it == name || it == self.set || (it == "textbook" && TEXTBOOK.contains(&name));
+        self.names.is_empty() || self.names.iter().any(|it| names(it))
+    }
+
+    fn peer_name(&self) -> &'static str {
+        if self.on_gpu() { "nvcc -O3" } else { "OpenCL" }
     }
 
     /// Times a kernel and its twin in turns, checks both, and prints a row.
@@ -98,7 +97,7 @@ impl Bench {
         twin: Twin,
         (a, b): (&Buffer<A>, &Buffer<B>),
         expected: Expected,
-        launch: impl Fn(&Queue, &mut Buffer<C>) -> falx::Result<Event>,
+        mut launch: impl FnMut(&Queue, &mut Buffer<C>) -> falx::Result<Event>,
     ) -> Result<()> {
         if !self.wants(twin.name) {
             return Ok(());
@@ -108,13 +107,16 @@ impl Bench {
             (0..launches).try_for_each(|_| launch(&self.queue, &mut c).map(drop))?;
             Ok(self.queue.wait()?)
         };
+        self.queue.prefetch(a)?.wait()?;
+        self.queue.prefetch(b)?.wait()?;
+        let first = seconds(|| run(1))? * 1e3;
         let (a, b) = (a.as_slice()?, b.as_slice()?);
         let new = if self.on_gpu() { in_cuda::new::<A, B, C> } else { in_opencl::new };
         let (mut own, mut others, mut peer) =
             (Vec::new(), Vec::new(), if self.is_alone { None } else { new(twin, a, b, expected.len)? });
         others.resize(peer.as_ref().map_or(0, |peer| peer.variants()), Vec::new());
         for _ in 0..ROUNDS {
-            // An untimed launch compiles, moves data, and lets the other side's threads go to sleep.
+            // An untimed launch lets the other side's threads go to sleep.
             run(1)?;
             own.push(seconds(|| run(LAUNCHES))?);
             for (variant, samples) in others.iter_mut().enumerate() {
@@ -137,7 +139,7 @@ impl Bench {
         expected.check(pairs).with_context(|| format!("{} beside its peer", twin.name))?;
         let other = others.into_iter().map(milliseconds).fold(f64::INFINITY, f64::min);
         println!("{:<14}{own:>9.3}{other:>9.3}{:>7.2}", twin.name, other / own);
-        self.ratios.push(other / own);
+        self.rows.push(Row { name: twin.name.to_owned(), work: twin.work, first, own, peer: other });
         Ok(())
     }
 }
@@ -155,22 +157,42 @@ fn random(len: usize, seed: u64) -> Result<Buffer<f32>> {
     allocate(&Vec::from_iter((0..len).map(|_| rng.f32() + 0.5)))
 }
 
+fn random_bytes(len: usize, seed: u64) -> Result<Buffer<u8>> {
+    let mut bytes = Buffer::zeroed(len);
+    fastrand::Rng::with_seed(seed).fill(bytes.as_mut_slice()?);
+    Ok(bytes)
+}
+
 fn main() -> Result<()> {
-    let (flags, names): (Vec<_>, _) = env::args().skip(1).partition(|it| it == "--alone");
-    let mut bench = Bench { queue: Queue::new()?, names, is_alone: !flags.is_empty(), set: "", ratios: Vec::new() };
+    let (flags, names): (Vec<_>, _) = env::args().skip(1).partition(|it| it.starts_with("--"));
+    let (mut is_alone, mut folder) = (false, None);
+    for flag in &flags {
+        match flag.strip_prefix("--report=") {
+            Some(path) => folder = Some(Path::new(path)),
+            None if flag == "--alone" => is_alone = true,
+            None => bail!("the options are `--alone` and `--report=FOLDER`, not `{flag}`"),
+        }
+    }
+    let mut bench = Bench { queue: Queue::new()?, names, is_alone, set: "", rows: Vec::new() };
     println!("{}; ms, median of {ROUNDS} rounds of {LAUNCHES} launches", bench.queue.device());
     if !bench.on_gpu() && !bench.is_alone {
         println!("{}", in_opencl::describe()?);
     }
-    println!("{:<14}{:>9}{:>9}{:>7}", "", "Falx", if bench.on_gpu() { "nvcc -O3" } else { "OpenCL" }, "ratio");
-    for (set, run) in [("classic", classic::run as fn(&mut Bench) -> _), ("varied", varied::run), ("math", math::run)] {
+    println!("{:<14}{:>9}{:>9}{:>7}", "", "Falx", bench.peer_name(), "ratio");
+    let sets = [
+        ("classic", classic::run as fn(&mut Bench) -> _),
+        ("varied", varied::run),
+        ("elementwise", elementwise::run),
+        ("indexed", indexed::run),
+        ("math", math::run),
+    ];
+    for (set, run) in sets {
+        let before = bench.rows.len();
         bench.set = set;
         run(&mut bench)?;
-        if bench.ratios.len() > 1 {
-            let mean = bench.ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / bench.ratios.len() as f64;
-            println!("{:<32}{:>7.2}", format!("geometric mean of {set}"), mean.exp());
+        if let rows @ [_, _, ..] = &bench.rows[before..] {
+            println!("{:<32}{:>7.2}", format!("geometric mean of {set}"), geometric_mean(rows.iter()));
         }
-        bench.ratios.clear();
     }
-    Ok(())
+    report::write(&bench, folder)
 }

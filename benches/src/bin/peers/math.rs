@@ -54,8 +54,7 @@ fn compare(
     let (a, b) = (&random(len, 1)?, &random(1, 2)?);
     let body =
         &format!("size_t i = get_global_id(0); float x = a[i]; for (size_t k = 0; k < n; k++) x = {step}; c[i] = x;");
-    let (twin, starts) =
-        (Twin { name, types: ["float"; 3], body, range: &[len], group: None, n: CALLS }, a.as_slice()?);
+    let (twin, starts) = (Twin { name, body, range: &[len], n: CALLS, ..Twin::OF_FLOATS }, a.as_slice()?);
     let element = |i: usize| chain(starts[i], CALLS).into();
     bench.compare(twin, (a, b), Expected::new(len, &element), |queue, c| launch(queue, a, c))
 }

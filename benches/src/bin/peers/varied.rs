@@ -3,6 +3,7 @@
 use anyhow::Result;
 use falx::prelude::*;
 
+use crate::twin::Work;
 use crate::{Bench, Expected, Twin, allocate, random};
 
 /// Sums the entries of a table that each item's eight indices pick.
@@ -85,7 +86,7 @@ fn scan(item: NdItem<1>, a: &[f32], c: &mut [f32]) {
 
 pub fn run(bench: &mut Bench) -> Result<()> {
     let n = bench.size(1 << 20, 1 << 23);
-    let base = Twin { name: "", types: ["float"; 3], body: "", range: &[n], group: None, n };
+    let base = Twin { range: &[n], n, ..Twin::OF_FLOATS };
 
     if bench.wants("gather") {
         let mut rng = fastrand::Rng::with_seed(3);
@@ -139,9 +140,10 @@ pub fn run(bench: &mut Bench) -> Result<()> {
         let n = bench.size(201, 401);
         let (a, b) = (&random((n + 2).pow(3), 1)?, &random(1, 2)?);
         let body = "size_t x = get_global_id(0), y = get_global_id(1), z = get_global_id(2);
-            size_t m = n + 2, i = ((z + 1) * m + y + 1) * m + x + 1;
-            c[(z * n + y) * n + x] = a[i - 1] + a[i + 1] + a[i - m] + a[i + m] + a[i - m * m] + a[i + m * m] - 6 * a[i];";
-        let (twin, grid) = (Twin { name: "3-D", body, range: &[n; 3], n, ..base }, a.as_slice()?);
+            size_t w = n + 2, i = ((z + 1) * w + y + 1) * w + x + 1;
+            c[(z * n + y) * n + x] = a[i - 1] + a[i + 1] + a[i - w] + a[i + w] + a[i - w * w] + a[i + w * w] - 6 * a[i];";
+        let (twin, grid) =
+            (Twin { name: "3-D", body, range: &[n; 3], n, work: Work::bytes(8 * n.pow(3)), ..base }, a.as_slice()?);
         let element = |i: usize| laplacian(grid, [i / n / n, i / n % n, i % n], n).into();
         bench.compare(twin, (a, b), Expected::new(n.pow(3), &element), |queue, c| {
             queue.parallel_for([n; 3], stencil(a, n, c))
