@@ -56,11 +56,13 @@ pub fn not<T: DeviceNot>(_: Slot<Typed<T>>) -> impl Probe {
     call(T::not__marked_device(never()))
 }
 
-/// Answers the four probes of a `for` loop, in their order.
+/// Answers the probes of a `for` loop, in their order.
 pub fn iterate<T: DeviceIntoIterator>(_: Slot<Typed<T>>) -> impl Probe {
     loop {}
     (
         call(T::into_iter__marked_device(never())),
+        call(T::IntoIter::counted_rounds__marked_device(never())),
+        call(T::IntoIter::item_at__marked_device(never(), never())),
         call(T::IntoIter::has_empty_rounds__marked_device()),
         call(T::IntoIter::next__marked_device(never())),
         call(T::IntoIter::next_round__marked_device(never())),

@@ -21,6 +21,26 @@ use crate::library::option::{FromResidual, Try};
 pub trait DeviceIterator: HostIterator + Sized {
     fn next(&mut self) -> Option<Self::Item>;
 
+    /// How many items are left, if `item_at` can give them. Whether it can must be known when the kernel is compiled.
+    fn known_len(&self) -> Option<usize> {
+        None
+    }
+
+    /// One of the items that are left. It is asked for each in turn, and the iterator is not used again.
+    fn item_at(&mut self, _index: usize) -> Self::Item {
+        unreachable!()
+    }
+
+    /// Whether `next` has more than one test for its end, which would keep passes from counting a loop's rounds.
+    fn hides_its_end() -> bool {
+        false
+    }
+
+    /// If there is a number, a `for` loop counts up to it and takes `item_at` instead of `next`.
+    fn counted_rounds(&self) -> Option<usize> {
+        if Self::hides_its_end() { self.known_len() } else { None }
+    }
+
     /// Whether a `for` loop takes `next_round` instead of `next`.
     fn has_empty_rounds() -> bool {
         false

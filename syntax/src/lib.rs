@@ -134,8 +134,9 @@ nodes! {
         Match(Expr, Vec<Arm>),
         /// `loop`, or `while` if it has a condition.
         Loop { label: Label, condition: Option<Expr>, body: Expr },
-        /// The calls are `into_iter`, and the mirror's `has_empty_rounds`, `next` and `next_round`.
-        For { label: Label, pattern: Pattern, source: Expr, calls: [Probe; 4], body: Expr },
+        /// The calls are `into_iter`, and the mirror's `counted_rounds`, `item_at`, `has_empty_rounds`, `next` and
+        /// `next_round`.
+        For { label: Label, pattern: Pattern, source: Expr, calls: [Probe; 6], body: Expr },
         Break(Label, Option<Expr>),
         Continue(Label),
         Panic(Message),

@@ -197,3 +197,24 @@ fn a_loop_over_a_filter_takes_each_item_once() {
             .filter(|x| *x > 0).skip(n / 8).map(|x| x + 1).filter(|x| *x > 0).skip(n / 9)),
     );
 }
+
+#[test]
+fn a_loop_that_counts_its_rounds_gives_the_same_items() {
+    each_agrees!(for (length, n): (usize, usize), in lengths_and_counts();
+        items(u64::MAX - n as u64..=u64::MAX), items(i8::MIN + 1..=i8::MIN + n as i8), items((0..=u64::MAX).take(n)),
+        { let mut range = n..=length; (range.next(), range.next_back(), items(range)) },
+        items(VALUES[..length].iter().skip(2).enumerate().zip(-3..=n as i32).take(4)),
+        items(VALUES.iter().map(|x| x + 1).skip(length).take(n)),
+        {
+            let (mut calls, mut sum) = (0, 0);
+            for (index, x) in VALUES[..length].iter().inspect(|_| calls += 1).take(n).enumerate() {
+                match x {
+                    ..0 => continue,
+                    9 => break,
+                    _ => sum += index as i32 * x,
+                }
+            }
+            (sum, calls)
+        },
+    );
+}

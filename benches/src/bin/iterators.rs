@@ -71,7 +71,8 @@ fn main() -> Result<()> {
         "filter, take": { let mut left = 50; for k in 0..n { if left == 0 { break } else if a[k] > 500 { sum += a[k]; left -= 1 } } }
             { for x in a.iter().filter(|x| **x > 500).take(50) { sum += x } }
         "windows": { for k in 0..n - 1 { sum += a[k] * a[k + 1] } } { for pair in a.windows(2) { sum += pair[0] * pair[1] } }
-        "chunks": { for k in 0..n / 2 { sum += a[2 * k] * a[2 * k + 1] } } { for pair in a.chunks(2) { sum += pair[0] * pair[1] } }
+        "chunks": { for k in 0..n.div_ceil(2) { sum += a[2 * k] * a[2 * k + 1] } } { for pair in a.chunks(2) { sum += pair[0] * pair[1] } }
+        "chunks_exact": { for k in 0..n / 2 { sum += a[2 * k] * a[2 * k + 1] } } { for pair in a.chunks_exact(2) { sum += pair[0] * pair[1] } }
         "position": { for k in 0..n { if a[k] == 7 { sum += k as u32; break } } } { sum += a.iter().position(|x| *x == 7).unwrap_or(0) as u32 }
     }
     Ok(())

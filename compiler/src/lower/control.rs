@@ -201,30 +201,50 @@ impl<'a> Lowering<'a> {
         label: Label,
         pattern: &'a Pattern,
         source: &'a Expr,
-        [into_iter, has_empty_rounds, next, next_round]: &'a [Probe; 4],
+        [into_iter, counted_rounds, item_at, has_empty_rounds, next, next_round]: &'a [Probe; 6],
         body: &'a Expr,
     ) -> Flow<Value<'a>> {
         let source = self.value(source)?;
         let iterator = self.call(into_iter, vec![source])?;
         let iterator = self.temporary(Key::of(into_iter), false, iterator)?;
+        let iterator = Value::Reference(iterator);
+        let counted = match &self.call(counted_rounds, vec![iterator.clone()])? {
+            Value::Enum(_, _, payloads) if let [None, Some(Value::Record(_, rounds))] = &payloads[..] => {
+                let (counter, zero) = (self.counter(), self.ir().index(0));
+                self.write_spot(&counter, Value::Scalar(Primitive::Usize, zero))?;
+                Some((counter, self.scalar_in(rounds[0].clone())?.1))
+            }
+            _ => None,
+        };
         let has_empty_rounds = self.call(has_empty_rounds, Vec::new())?;
         let has_empty_rounds = self.scalar_in(has_empty_rounds)?.1;
-        let run = |this: &mut Self, option, otherwise: &Target| {
-            let item = this.some_or_leave(option, otherwise)?;
-            this.bind(pattern, Operand::Value(item))?;
-            this.value(body)
-        };
+        let run = |this: &mut Self, item| this.bind(pattern, Operand::Value(item)).and_then(|()| this.value(body));
         self.repeat(|this, target| {
             this.frame().labels.insert(label, target.clone());
-            let iterator = vec![Value::Reference(iterator)];
-            if this.known(has_empty_rounds) == Some(0) {
-                let option = this.call(next, iterator)?;
-                return run(this, option, target).map(drop);
-            }
-            let round = this.call(next_round, iterator)?;
-            let option = this.some_or_leave(round, target)?;
-            this.block(|this, skipped| run(this, option, skipped)).map(drop)
+            let outcome = if let Some((counter, rounds)) = &counted {
+                let index = this.count_or_leave(counter, *rounds, target)?;
+                this.call(item_at, vec![iterator, index]).and_then(|item| run(this, item))
+            } else if this.known(has_empty_rounds) == Some(0) {
+                let option = this.call(next, vec![iterator])?;
+                this.some_or_leave(option, target).and_then(|item| run(this, item))
+            } else {
+                let round = this.call(next_round, vec![iterator])?;
+                let option = this.some_or_leave(round, target)?;
+                this.block(|this, skipped| this.some_or_leave(option, skipped).and_then(|item| run(this, item)))
+            };
+            outcome.map(drop)
         })
+    }
+
+    /// Gives a counter's value and advances it, if it is below `limit`.
+    fn count_or_leave(&mut self, counter: &Spot, limit: ir::Value, target: &Target) -> Flow<Value<'a>> {
+        let index = self.read_spot(counter)?;
+        let (index, one) = (self.scalar_in(index)?.1, self.ir().index(1));
+        let is_below = self.ir().compare(Compare::UnsignedLess, index, limit);
+        let next = self.ir().binary(Binary::Add, index, one);
+        self.leave_unless(is_below, target)?;
+        self.write_spot(counter, Value::Scalar(Primitive::Usize, next))?;
+        Ok(Value::Scalar(Primitive::Usize, index))
     }
 
     fn some_or_leave(&mut self, option: Value<'a>, target: &Target) -> Flow<Value<'a>> {

@@ -214,7 +214,7 @@ impl Translator {
         let Both { tree: source, shadow: source_shadow } = self.expr(&expr.expr)?;
         let span = super::expressions::start_of(&expr.expr);
         let (into_iter, slot) = self.probes.checked(span, "iterate");
-        let calls = [into_iter, self.probes.following(), self.probes.following(), self.probes.following()];
+        let calls = std::array::from_fn(|index| if index == 0 { into_iter } else { self.probes.following() });
         let jump = Jump::Loop(expr.label.as_ref().map(|it| it.name.clone()));
         let translate = |this: &mut Self| Ok((this.irrefutable(&expr.pat)?, this.block(&expr.body)?));
         let (((pattern, pattern_shadow), Both { tree: body, shadow }), label, _) = self.jumpable(jump, translate)?;

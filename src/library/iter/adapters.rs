@@ -25,6 +25,19 @@ macro_rules! one_to_one {
                 Some(Some($mapped))
             }
 
+            fn known_len(self: &$parts) -> Option<usize> {
+                I::known_len(&self.0)
+            }
+
+            fn item_at(self: &mut $parts, index: usize) -> Self::Item {
+                let ($item, $this) = (I::item_at(&mut self.0, index), self);
+                $mapped
+            }
+
+            fn hides_its_end() -> bool {
+                I::hides_its_end()
+            }
+
             $(fn nth(self: &mut $parts, $skips: usize) -> Option<Self::Item> {
                 let ($item, $this) = (I::nth(&mut self.0, $skips)?, self);
                 Some($mapped)
@@ -232,6 +245,18 @@ impl<I: Iterator> Iterator for Enumerate<I> {
         Some(Some((index, item)))
     }
 
+    fn known_len(self: &(I, usize)) -> Option<usize> {
+        self.0.known_len()
+    }
+
+    fn item_at(self: &mut (I, usize), index: usize) -> Self::Item {
+        (self.1.wrapping_add(index), self.0.item_at(index))
+    }
+
+    fn hides_its_end() -> bool {
+        I::hides_its_end()
+    }
+
     fn nth(self: &mut (I, usize), n: usize) -> Option<(usize, I::Item)> {
         let (index, item) = (self.1.wrapping_add(n), self.0.nth(n)?);
         self.1 = index.wrapping_add(1);
@@ -267,6 +292,18 @@ impl<I: ExactSizeIterator> ExactSizeIterator for Enumerate<I> {
 
 #[device(model)]
 impl<A: Iterator, B: Iterator> Iterator for Zip<A, B> {
+    fn known_len(self: &(A, B)) -> Option<usize> {
+        Some(self.0.known_len()?.min(self.1.known_len()?))
+    }
+
+    fn item_at(self: &mut (A, B), index: usize) -> Self::Item {
+        (self.0.item_at(index), self.1.item_at(index))
+    }
+
+    fn hides_its_end() -> bool {
+        true
+    }
+
     fn next(self: &mut (A, B)) -> Option<(A::Item, B::Item)> {
         Some((self.0.next()?, self.1.next()?))
     }
@@ -292,6 +329,18 @@ impl<A: ExactSizeIterator, B: ExactSizeIterator> ExactSizeIterator for Zip<A, B>
 /// The number is how many items may still be given.
 #[device(model)]
 impl<I: Iterator> Iterator for Take<I> {
+    fn known_len(self: &(I, usize)) -> Option<usize> {
+        Some(self.0.known_len()?.min(self.1))
+    }
+
+    fn item_at(self: &mut (I, usize), index: usize) -> Self::Item {
+        self.0.item_at(index)
+    }
+
+    fn hides_its_end() -> bool {
+        true
+    }
+
     fn next(self: &mut (I, usize)) -> Option<I::Item> {
         self.1 = self.1.checked_sub(1)?;
         self.0.next()
@@ -328,6 +377,18 @@ impl<I: ExactSizeIterator> ExactSizeIterator for Take<I> {
 /// The number is how many items are still to be dropped.
 #[device(model)]
 impl<I: Iterator> Iterator for Skip<I> {
+    fn known_len(self: &(I, usize)) -> Option<usize> {
+        if self.1 == 0 { self.0.known_len() } else { None }
+    }
+
+    fn item_at(self: &mut (I, usize), index: usize) -> Self::Item {
+        self.0.item_at(index)
+    }
+
+    fn hides_its_end() -> bool {
+        I::hides_its_end()
+    }
+
     fn next(self: &mut (I, usize)) -> Option<I::Item> {
         match core::mem::replace(&mut self.1, 0) {
             0 => self.0.next(),

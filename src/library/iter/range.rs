@@ -36,6 +36,14 @@ where
         self.next()
     }
 
+    fn known_len(&self) -> Option<usize> {
+        (T::BITS <= 64).then(|| if self.start < self.end { convert(distance(self.start, self.end), 0usize) } else { 0 })
+    }
+
+    fn item_at(&mut self, index: usize) -> T {
+        self.start.wrapping_add(convert(index, T::ZERO))
+    }
+
     fn skip_early(&mut self, n: usize) -> usize {
         let has_item = self.start < self.end && has_room(self.start, self.end, n);
         self.start = if has_item { self.start.wrapping_add(convert(n, T::ZERO)) } else { self.end };
@@ -95,6 +103,21 @@ where
 {
     fn next(&mut self) -> Option<T> {
         self.nth(0)
+    }
+
+    /// A range of all 64-bit numbers is one item short, which no loop lives to see.
+    fn known_len(self: &Inclusive<T>) -> Option<usize> {
+        let (start, end, is_over) = *self;
+        let length = convert(distance(start, end), 0usize).saturating_add(1);
+        (T::BITS <= 64).then_some(if is_over | (start > end) { 0 } else { length })
+    }
+
+    fn item_at(self: &mut Inclusive<T>, index: usize) -> T {
+        self.0.wrapping_add(convert(index, T::ZERO))
+    }
+
+    fn hides_its_end() -> bool {
+        true
     }
 
     fn nth(self: &mut Inclusive<T>, n: usize) -> Option<T> {

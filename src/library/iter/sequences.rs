@@ -21,6 +21,15 @@ macro_rules! positioned {
                 Some(represent($item))
             }
 
+            fn known_len(self: &$parts) -> Option<usize> {
+                self.1.known_len()
+            }
+
+            fn item_at(self: &mut $parts, index: usize) -> Self::Item {
+                let ($position, $this) = (self.1.item_at(index), self);
+                represent($item)
+            }
+
             /// The start may pass the end, so that passes see it as a plain sum.
             fn skip_early(self: &mut $parts, n: usize) -> usize {
                 let (start, wraps) = self.1.start.overflowing_add(n);
