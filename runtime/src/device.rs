@@ -1,11 +1,14 @@
 //! Listing, picking and opening devices.
 
-use std::{env, fmt, iter, ptr, str::FromStr};
+use std::{env, fmt, iter, ptr, str::FromStr, sync::OnceLock};
 
-use falx_backends::driver::{self, Backend, DeviceKind, Engine};
+use falx_backends::{
+    Widening,
+    driver::{self, Backend, DeviceKind, Engine},
+};
 use falx_compiler::cache::OnceMap;
 
-use crate::{Error, ErrorKind, Result, kernels::Kernels, timeline::Timeline};
+use crate::{Error, ErrorKind, Result, kernels::Kernels, launch::Request, timeline::Timeline};
 
 /// The sub-group size of `check` when none is named.
 const CHECK_SUB_GROUP_SIZE: usize = 32;
@@ -17,6 +20,8 @@ pub struct Device(pub(crate) &'static OpenDevice);
 pub(crate) struct OpenDevice {
     backend: &'static dyn Backend,
     pub kernels: Kernels,
+    /// Those for the small steps of recordings, if the back end has other code for them.
+    step_kernels: OnceLock<Option<Kernels>>,
     /// `None` for a device that works in the host's memory and is done when its launch returns.
     timeline: Option<Timeline>,
     index: usize,
@@ -177,6 +182,18 @@ impl Device {
         self.0.timeline.as_ref()
     }
 
+    /// Where a launch finds its code. A step's code saves a fixed time, which only a small range feels.
+    pub(crate) fn kernels_for(&self, request: &Request) -> &'static Kernels {
+        let OpenDevice { backend, kernels, step_kernels, .. } = self.0;
+        if !request.is_recorded || backend.widening(request.extents.items) != Widening::Never {
+            return kernels;
+        }
+        step_kernels
+            .get_or_init(|| Kernels::new(Box::leak(backend.for_graph_steps()?)).ok())
+            .as_ref()
+            .unwrap_or(kernels)
+    }
+
     /// The devices that there are, and the kinds that are absent.
     fn survey() -> (Vec<Self>, Vec<(DeviceKind, Error)>) {
         let (mut all, mut absent) = (Vec::new(), Vec::new());
@@ -226,6 +243,7 @@ impl Device {
             Ok(OpenDevice {
                 backend,
                 kernels: Kernels::new(backend)?,
+                step_kernels: OnceLock::new(),
                 timeline: backend.accelerator().map(Timeline::new),
                 index,
             })

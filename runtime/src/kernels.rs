@@ -16,7 +16,7 @@ use falx_compiler::{
     source::Specialization,
 };
 
-use tracing::field::Empty;
+use tracing::{Span, field::Empty};
 
 use crate::{Error, ErrorKind, Result, launch::Request, range::Extents};
 
@@ -128,19 +128,20 @@ impl Kernels {
             tracing::info_span!("compile", kernel = Empty, device = self.backend.name(), cached = Empty).entered();
         let program = (request.source)(variant.2)?;
         span.record("kernel", &program.name);
-        let executable = self.executable(&program.kernel, variant.1).map_err(|error| error.in_kernel(&program))?;
+        let executable =
+            self.executable(&program.kernel, variant.1, &span).map_err(|error| error.in_kernel(&program))?;
         let (local_size, atomic_buffers) = (local_size(&program.kernel), atomic_buffers(&program.kernel));
         Ok(Kernel { prints: program.kernel.prints(), local_size, atomic_buffers, program, executable, variant })
     }
 
-    fn executable(&self, kernel: &ir::Kernel, widening: Widening) -> Result<&'static dyn Executable> {
+    fn executable(&self, kernel: &ir::Kernel, widening: Widening, span: &Span) -> Result<&'static dyn Executable> {
         let compiler = match self.backend.engine() {
             Engine::Compiler(compiler) => compiler,
             Engine::Interpreter(prepare) => return Ok(Box::leak(prepare(kernel)?)),
         };
         let key =
             Key::new(kernel, &compiler.generator(widening)).map_err(|error| Error::new(ErrorKind::Compile, error))?;
-        Ok(&**self.by_key.get_or_make(key, || Self::load_or_compile(compiler, key, kernel, widening))?)
+        Ok(&**self.by_key.get_or_make(key, || Self::load_or_compile(compiler, key, kernel, widening, span))?)
     }
 
     fn load_or_compile(
@@ -148,13 +149,14 @@ impl Kernels {
         key: Key,
         kernel: &ir::Kernel,
         widening: Widening,
+        span: &Span,
     ) -> Result<Box<dyn Executable>> {
         let disk = Disk::global();
         if let Some(image) = disk.and_then(|disk| disk.load(key))
             // SAFETY: the checksum shows that this user stored these bytes under this key, which names this back end.
             && let Ok(executable) = unsafe { compiler.load(&image) }
         {
-            tracing::Span::current().record("cached", true);
+            span.record("cached", true);
             return Ok(executable);
         }
         let image = compiler.compile(kernel, widening)?;

@@ -29,6 +29,7 @@ pub struct Request {
     pub covering_group: Option<[usize; 3]>,
     /// The kernel whose reductions it combines, as a later step of what the user sees as one launch.
     pub continues: Option<&'static Kernel>,
+    pub is_recorded: bool,
 }
 
 /// A compiled kernel and its range, without arguments.
@@ -118,7 +119,7 @@ impl Launch {
     pub fn new(device: Device, request: &Request, arguments: &[Argument]) -> Result<Self> {
         let is_aligned =
             device.timeline().is_none() || buffers(arguments).all(|(region, _)| region.misalignment() == 0);
-        let kernel = device.0.kernels.get(request, is_aligned)?;
+        let kernel = device.kernels_for(request).get(request, is_aligned)?;
         let launch = Self { kernel, extents: request.extents, continues: request.continues };
         launch.check(device, arguments).map(|()| launch).map_err(|error| launch.blame(error))
     }
@@ -181,27 +182,27 @@ impl Launch {
         mut locate: impl FnMut(&B, Access) -> Result<[u64; 2], E>,
     ) -> Result<(), E> {
         let [z, y, x] = self.extents.size;
-        block.header().range = [z as u64, y as u64, x as u64];
+        let (header, mut writer) = block.lay_out(self.kernel.program.kernel.arguments_size as usize);
+        header.range = [z as u64, y as u64, x as u64];
         for argument in arguments {
             match argument {
                 ArgumentOf::Buffer { buffer, access } | ArgumentOf::Linked { buffer, access } => {
                     let words = locate(buffer, *access)?;
                     if matches!(argument, ArgumentOf::Buffer { .. }) {
-                        block.push(bytes_of(&words), align_of::<u64>());
+                        writer.push(bytes_of(&words), align_of::<u64>());
                     }
                 }
-                ArgumentOf::Value { bytes, align } => block.push(bytes.as_ref(), *align),
+                ArgumentOf::Value { bytes, align } => writer.push(bytes.as_ref(), *align),
                 ArgumentOf::Local { length, element } => {
-                    let offset = place_local(&mut block.header().local_size, *length, *element);
-                    block.push(bytes_of(&[offset, *length as u64]), align_of::<u64>());
+                    let offset = place_local(&mut header.local_size, *length, *element);
+                    writer.push(bytes_of(&[offset, *length as u64]), align_of::<u64>());
                 }
                 ArgumentOf::Reduction { .. } => unreachable!("a buffer of totals has taken its place"),
             }
         }
         if let Some(offset) = &self.extents.offset {
-            block.push(bytes_of(self.extents.own(offset)), align_of::<u64>());
+            writer.push(bytes_of(self.extents.own(offset)), align_of::<u64>());
         }
-        block.finish(self.kernel.program.kernel.arguments_size as usize);
         Ok(())
     }
 

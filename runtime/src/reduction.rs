@@ -62,7 +62,7 @@ pub fn each_step(
         loop {
             let groups = totals.all().len.div_ceil(GROUP_ITEMS * TOTALS_PER_ITEM).max(1);
             let extents = Extents { group: Some([1, 1, GROUP_ITEMS]), ..Extents::new([groups * GROUP_ITEMS]) };
-            let request = Request { source, extents, covering_group: None, continues: Some(first.kernel) };
+            let request = Request { source, extents, covering_group: None, continues: Some(first.kernel), ..*request };
             let fewer = (groups > 1).then(|| result.like(groups));
             let to = fewer.as_ref().map_or(result, |fewer| fewer.all());
             let own = [Argument::buffer(totals.all(), Access::Read), Argument::buffer(to, results)];

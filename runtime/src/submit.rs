@@ -1,7 +1,8 @@
 //! The one path by which work reaches a device.
 //!
 //! [`submit`] takes a command with its arguments. If it would have to wait on the host, it becomes a job. In its turn,
-//! now or later, [`run`] has it bring its buffers to the device and start.
+//! now or later, [`run`] has it bring its buffers to the device and start. Every launch comes through
+//! `launch::parallel_for`, where one with nothing to prepare takes a shortcut.
 
 use std::{
     any::Any,

@@ -263,6 +263,9 @@ functions! { driver:
         _: usize, _: u32, _: u32, _: u32, _: u32, _: u32, _: u32, _: u32,
         stream: usize, block: *const *const [usize; 16]
     ) { driver.queue(stream, Work::Kernel(**block)) }
+    cuLaunchKernelEx(configuration: *const [usize; 7], _: usize, block: *const *const [usize; 16]) {
+        driver.queue((*configuration)[4], Work::Kernel(**block))
+    }
 
     cuMemGetInfo_v2(free: *mut usize, total: *mut usize) { (*free, *total) = (driver.free_bytes(), MEMORY) }
     cuMemAlloc_v2(out: *mut usize, size: usize) { return driver.allocate(out, size) }

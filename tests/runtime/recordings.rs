@@ -10,13 +10,14 @@ use libtest_mimic::Trial;
 
 use crate::{
     ordering::hold,
-    support::{add_into, assert_says, increment, trials},
+    support::{add_into, assert_says, compiles, increment, trials},
 };
 
 pub fn trials() -> Vec<Trial> {
     trials![
         a_replay_takes_new_scalars_and_swapped_buffers,
         a_recording_holds_reductions_copies_fills_and_parts,
+        each_step_sees_all_of_the_step_before,
         each_replay_has_its_own_outcome,
         a_recording_refuses_what_it_cannot_replay,
         one_buffer_can_stand_for_two_that_are_read,
@@ -80,6 +81,25 @@ fn a_recording_holds_reductions_copies_fills_and_parts() -> Result<()> {
     }
     assert_eq!((sums.to_vec()?, wide.to_vec()?), (vec![6800, 5900, 1, 0, 9], vec![[1, 2, 3]; 5]));
     queue.record((), (), |_, (), ()| Ok(()))?.replay(())?.wait()
+}
+
+/// Each item reads what a distant one wrote, which on a GPU ran on another multiprocessor.
+fn each_step_sees_all_of_the_step_before() -> Result<()> {
+    #[kernel]
+    fn mirror(i: usize, from: &[u32], to: &mut [u32]) {
+        to[i] = from[from.len() - 1 - i] + 1;
+    }
+    let (queue, len) = (Queue::new()?, if compiles() { 50_000 } else { 50 });
+    let (mut a, mut b) = (Buffer::from_iter(0..len), Buffer::zeroed(len as usize));
+    let mut recording = queue.record((&mut a, &mut b), (), |sequence, (mut a, mut b), ()| {
+        (0..20).try_for_each(|_| {
+            sequence.parallel_for(a.len(), mirror(&a, &mut b))?;
+            sequence.parallel_for(a.len(), mirror(&b, &mut a))
+        })
+    })?;
+    (0..10).try_for_each(|_| recording.replay((&mut a, &mut b)).map(drop))?;
+    assert!(a.to_vec()?.into_iter().eq(400..len + 400));
+    Ok(())
 }
 
 fn each_replay_has_its_own_outcome() -> Result<()> {

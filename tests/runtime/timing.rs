@@ -93,7 +93,7 @@ impl Subscriber for Spans {
 }
 
 fn trace(_: &[String]) -> Result<()> {
-    let (queue, spans, mut data) = (Queue::on(Device::check(32)?), Spans::default(), Buffer::from([1; 5]));
+    let (queue, spans, mut data) = (Queue::new()?, Spans::default(), Buffer::from([1; 5]));
     tracing::subscriber::with_default(spans.clone(), || {
         (0..2).try_for_each(|_| queue.parallel_for(5, increment(&mut data)).map(drop))?;
         data.get(0)
@@ -111,6 +111,11 @@ fn spans_name_the_work() -> Result<()> {
         r#"launch kernel="increment" items=5"#,
         "copy direction=ToHost bytes=4",
     ];
-    assert_eq!(Vec::from_iter(scenario("trace").succeeds().lines()), expected);
+    assert_eq!(Vec::from_iter(scenario("trace").env("FALX_DEVICE", "check").succeeds().lines()), expected);
+
+    let cache = tempfile::tempdir().unwrap();
+    let mut on_the_cpu = scenario("trace");
+    on_the_cpu.env("FALX_DEVICE", "cpu").env("FALX_CACHE_DIR", cache.path()).env_remove("FALX_CACHE_SIZE");
+    assert_eq!([(); 2].map(|()| on_the_cpu.succeeds().contains("cached=true")), [false, true]);
     Ok(())
 }

@@ -181,5 +181,9 @@ fn a_replay_is_one_graph_launch_where_the_driver_has_graphs() -> Result<()> {
     let traced = "cuLaunch,cuStreamBeginCapture,cuGraphLaunch,cuMemAlloc";
     assert_eq!(log(&Mock::build(&[]), "replays", traced), ["cuGraphLaunch"; 2].join(", "));
     assert_eq!(log(&Mock::build(&["--cfg=no_graphs"]), "replays", traced), ["cuLaunchKernel"; 4].join(", "));
+    // A newer driver can start each step early.
+    let newer =
+        Mock::build(&[]).scenario("replays").env("MOCK_VERSION", "12030").env("MOCK_TRACE", "cuLaunch").succeeds();
+    assert!(newer.contains("cuLaunchKernelEx\n") && !newer.contains("cuLaunchKernel\n"), "{newer}");
     Ok(())
 }

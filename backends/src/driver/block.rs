@@ -39,13 +39,17 @@ impl Block {
         unsafe { &mut *self.bytes().as_mut_ptr().cast() }
     }
 
-    /// Appends an argument at the next multiple of its alignment, which is a power of two.
+    /// Makes room for arguments of this size, and gives the header and what writes them.
     #[inline(always)]
-    pub fn push(&mut self, bytes: &[MaybeUninit<u8>], align: usize) {
-        let at = ARGUMENTS_AT + ((self.size - ARGUMENTS_AT + align - 1) & !(align - 1));
-        self.grow(at + bytes.len());
-        // SAFETY: the block has just grown to hold them.
-        unsafe { self.bytes().as_mut_ptr().add(at).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+    pub fn lay_out(&mut self, arguments_size: usize) -> (&mut Header, ArgumentWriter<'_>) {
+        let size = ARGUMENTS_AT + arguments_size;
+        if size > INLINE * CHUNK {
+            self.spill(size);
+        }
+        self.size = self.size.max(size);
+        let (header, arguments) = self.bytes().split_at_mut(ARGUMENTS_AT);
+        // SAFETY: as in `header`.
+        (unsafe { &mut *header.as_mut_ptr().cast() }, ArgumentWriter { room: &mut arguments[..arguments_size], at: 0 })
     }
 
     /// The word at an offset among the arguments.
@@ -54,31 +58,12 @@ impl Block {
         u64::from_ne_bytes(bytes.try_into().expect("there are eight"))
     }
 
-    /// Pads the arguments to the size that the kernel expects.
-    ///
-    /// # Panics
-    ///
-    /// If they are larger, as they then cannot be that kernel's.
-    #[inline]
-    pub fn finish(&mut self, arguments_size: usize) {
-        assert!(self.size <= ARGUMENTS_AT + arguments_size, "the kernel was lowered for other arguments");
-        self.grow(ARGUMENTS_AT + arguments_size);
-    }
-
-    #[inline]
-    fn grow(&mut self, size: usize) {
-        if size > INLINE * CHUNK {
-            self.spill(size);
-        }
-        self.size = size;
-    }
-
     #[cold]
     fn spill(&mut self, size: usize) {
         if self.spilled.is_empty() {
             self.spilled.extend(&self.inline);
         }
-        self.spilled.resize(size.div_ceil(CHUNK), MaybeUninit::uninit());
+        self.spilled.resize(size.max(self.size).div_ceil(CHUNK), MaybeUninit::uninit());
     }
 
     /// All of it, 16-aligned and padded to a multiple of 16.
@@ -87,6 +72,26 @@ impl Block {
         let chunks = if self.size > INLINE * CHUNK { self.spilled.as_mut_ptr() } else { self.inline.as_mut_ptr() };
         // SAFETY: these are the chunks' own bytes.
         unsafe { slice::from_raw_parts_mut(chunks.cast(), self.size.next_multiple_of(CHUNK)) }
+    }
+}
+
+/// Writes a block's arguments, one after the other.
+pub struct ArgumentWriter<'a> {
+    room: &'a mut [MaybeUninit<u8>],
+    at: usize,
+}
+
+impl ArgumentWriter<'_> {
+    /// Appends an argument at the next multiple of its alignment, which is a power of two.
+    ///
+    /// # Panics
+    ///
+    /// If there is no room, as the arguments then cannot be the kernel's.
+    #[inline(always)]
+    pub fn push(&mut self, bytes: &[MaybeUninit<u8>], align: usize) {
+        let at = (self.at + align - 1) & !(align - 1);
+        self.at = at + bytes.len();
+        self.room[at..self.at].copy_from_slice(bytes);
     }
 }
 

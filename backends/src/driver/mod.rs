@@ -17,7 +17,7 @@ mod repeat;
 use std::fmt;
 
 pub use accelerator::{Accelerator, Direction, Graph, Graphs, Marker, Stream};
-pub use block::{Block, freeze};
+pub use block::{ArgumentWriter, Block, freeze};
 pub use check::{AccessKind, Finding, Step};
 use falx_compiler::ir;
 use repeat::doublings;
@@ -146,6 +146,11 @@ pub trait Backend: Send + Sync {
 
     /// How it comes by its kernels.
     fn engine(&self) -> Engine<'_>;
+
+    /// The same device with other code, which is quicker as a small step of a graph. Only its kernels are used.
+    fn for_graph_steps(&self) -> Option<Box<dyn Backend>> {
+        None
+    }
 
     /// Whether its kernels should name the source of their accesses and collectives, with [`ir::Op::At`].
     fn traces(&self) -> bool {

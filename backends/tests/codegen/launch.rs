@@ -71,14 +71,15 @@ pub fn run_logging(
         (0_u64, PanicRecord { serial: 0, site: 0, item: [0; 3], words: [0; MAX_PANIC_WORDS] });
     let (claim, panic, log) = (&raw mut claim as u64, &raw mut record as u64, log.as_mut_ptr() as u64);
     let mut block = Block::new();
-    *block.header() = Header { range, serial: 7, claim, panic, log, ..Header::default() };
+    let (header, mut arguments) = block.lay_out(16 * buffers.len());
+    *header = Header { range, serial: 7, claim, panic, log, ..Header::default() };
     let mut maps = Vec::new();
     for data in buffers.iter() {
         let end = data.bytes.len().next_multiple_of(PAGE);
         let (mut map, start) = (MmapMut::map_anon(end + PAGE).unwrap(), end - data.bytes.len());
         map[start..end].copy_from_slice(&data.bytes);
         for word in [map[start..].as_mut_ptr() as u64, data.length()] {
-            block.push(&word.to_le_bytes().map(MaybeUninit::new), 8);
+            arguments.push(&word.to_le_bytes().map(MaybeUninit::new), 8);
         }
         // SAFETY: the page is the map's last, which nothing reads.
         assert_eq!(unsafe { libc::mprotect(map[end..].as_mut_ptr().cast(), PAGE, libc::PROT_NONE) }, 0);

@@ -157,7 +157,11 @@ impl RawBuffer {
 
     #[inline]
     pub(super) fn known_replica(&self, timeline: &Timeline) -> Option<&Replica> {
-        self.replicas().find(|replica| ptr::eq(replica.timeline, timeline))
+        let mut replica = self.replicas.get()?;
+        while !ptr::eq(replica.timeline, timeline) {
+            replica = replica.next.get()?;
+        }
+        Some(replica)
     }
 
     /// Its memory on a device, which is allocated on the first call.

@@ -174,8 +174,10 @@ impl Target<'_> {
         let (mut done, mut has_ended) = (0, false);
         let produce = |chunk: &mut [Byte]| {
             let room = if has_ended { 0 } else { chunk.len().min(size - done) };
-            // The reader must not see what other transfers left there.
-            chunk[..room].fill(Byte::new(0));
+            // The reader must not see what other transfers left in the two chunks.
+            if done < 2 * chunk.len() {
+                chunk[..room].fill(Byte::new(0));
+            }
             let count = read_fully(reader, &mut chunk[..room])?;
             (done, has_ended) = (done + count, count < room);
             Ok((count != 0).then(|| done - count..done))

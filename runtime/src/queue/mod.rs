@@ -80,7 +80,13 @@ impl Queue {
         range: impl LaunchRange<Item>,
         call: KernelCall<Item, A>,
     ) -> Result<Event> {
-        let request = Request { source: call.source, extents: range.extents(), covering_group: None, continues: None };
+        let request = Request {
+            source: call.source,
+            extents: range.extents(),
+            covering_group: None,
+            continues: None,
+            is_recorded: false,
+        };
         self.launch(&request, &call.arguments)
     }
 

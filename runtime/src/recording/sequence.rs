@@ -83,7 +83,13 @@ impl<'a> Sequence<'a> {
         range: impl LaunchRange<Item>,
         call: KernelCall<Item, A>,
     ) -> Result<()> {
-        let request = Request { source: call.source, extents: range.extents(), covering_group: None, continues: None };
+        let request = Request {
+            source: call.source,
+            extents: range.extents(),
+            covering_group: None,
+            continues: None,
+            is_recorded: true,
+        };
         let mut list = List::new();
         call.arguments.list(&mut list);
         self.noting_refusal(|this| this.launches(&request, &list))

@@ -70,10 +70,8 @@ impl Timeline {
             guard = self.make_room(guard);
         }
         let state = &mut *guard;
-        let lane = match state.last_lane {
-            lane if is_plain && state.simply_continues(lane, &entry) => lane,
-            _ => state.line_up(self, &entry, &mut extras)?,
-        };
+        let continues = is_plain && state.try_to_continue(state.last_lane, &entry);
+        let lane = if continues { state.last_lane } else { state.line_up(self, &entry, &mut extras)? };
         (state.submitted, state.last_lane) = (state.submitted + 1, lane);
         let (stamp, stream) = (Stamp { lane, serial: state.submitted }, state.lanes[lane].stream);
         let slot = state.spare_slots.pop().expect("room was made");
@@ -118,17 +116,24 @@ fn note(earlier: &mut Vec<Stamp>, lanes: &[Lane], stamp: Stamp) {
 }
 
 impl State {
-    /// Whether [`Self::line_up`] would only pick this lane: the entry overwrites what the lane's last one used, and no other
-    /// lane has its buffers. Most loops' launches are such.
+    /// Does what [`Self::line_up`] would, if that would only pick this lane: the entry overwrites what the lane's last one
+    /// used, and no other lane has its buffers. Most loops' launches are such.
     #[inline(always)]
-    fn simply_continues(&self, index: usize, entry: &Entry) -> bool {
-        let Some(lane) = self.lanes.get(index) else { return false };
-        let mut overwrites = false;
+    fn try_to_continue(&mut self, index: usize, entry: &Entry) -> bool {
+        let Some(lane) = self.lanes.get_mut(index) else { return false };
+        let (tracks, last, mut overwrites) = (self.tracks.as_mut_slice(), lane.last, false);
         for it in entry.uses {
-            let Some((span, last_use)) = self.tracks[it.track.0 as usize].hazards.only_on(index) else { return false };
-            overwrites |= it.access.writes() && last_use == lane.last && span == it.span;
+            let Some(last_use) = tracks[it.track.0 as usize].hazards.only(index, it.span) else { return false };
+            overwrites |= it.access.writes() & (last_use == last);
         }
-        overwrites && entry.lane.map_or(lane.role == Role::Shared, |own| own == index) && !lane.wants_marker(lane.last)
+        if !overwrites || !entry.lane.map_or(lane.role == Role::Shared, |own| own == index) || lane.wants_marker(last) {
+            return false;
+        }
+        for it in entry.uses {
+            tracks[it.track.0 as usize].hazards.add_to_only(it.access.writes(), self.submitted + 1);
+        }
+        lane.ends_lightly &= matches!(entry.ending, Ending::Fill);
+        true
     }
 
     /// Notes what an entry follows whatever its uses are.
@@ -140,7 +145,7 @@ impl State {
         }
     }
 
-    /// Picks an entry's lane, and has it follow what is elsewhere.
+    /// Picks the next entry's lane, has it follow what is elsewhere, and notes its uses.
     #[inline(never)]
     fn line_up(&mut self, timeline: &Timeline, entry: &Entry, extras: &mut Option<Box<Extras>>) -> Result<usize> {
         self.earlier.clear();
@@ -170,16 +175,16 @@ impl State {
             }
         }
         self.lanes[index].ends_lightly = matches!(entry.ending, Ending::Fill) && self.earlier.is_empty();
+        let stamp = Stamp { lane: index, serial: self.submitted + 1 };
+        for it in entry.uses {
+            self.tracks[it.track.0 as usize].hazards.add(it.span, it.access.writes(), stamp, &self.lanes);
+        }
         Ok(index)
     }
 
     #[inline(always)]
     fn enter(&mut self, stamp: Stamp, slot: u16, entry: &Entry, extras: Option<Box<Extras>>) -> Arc<Outcome> {
-        let (uses, mut replaces) = (entry.uses.len(), false);
-        for it in entry.uses {
-            self.tracks[it.track.0 as usize].hazards.add(it.span, it.access.writes(), stamp, &self.lanes);
-            replaces |= it.access == Access::Replace;
-        }
+        let uses = entry.uses.len();
         let (lane, ledger) = (&mut self.lanes[stamp.lane], entry.queue.map(Queue::ledger));
         match lane.ledgers.back_mut() {
             Some((last, through)) if last.as_ref().map(Arc::as_ptr) == ledger.map(Arc::as_ptr) => {
@@ -189,9 +194,8 @@ impl State {
         }
         let (serial, ending, outcome) = (stamp.serial, entry.ending, self.spare_outcomes.pop().unwrap_or_default());
         lane.uses.extend(entry.uses);
-        lane.pending.push_back(Pending { serial, slot, uses, replaces, ending, outcome: outcome.clone(), extras });
+        lane.pending.push_back(Pending { serial, slot, uses, ending, outcome: outcome.clone(), extras });
         (lane.last, lane.unmarked) = (serial, lane.unmarked + 1);
-        lane.ends_lightly &= matches!(ending, Ending::Fill);
         outcome
     }
 

@@ -27,36 +27,40 @@ impl Hazards {
         self.0.iter().map(|it| Stamp { lane: it.lane, serial: it.used })
     }
 
-    /// Its elements and the serial of their last use, if one lane is all that uses it, and always the same ones.
+    /// The serial of the last use, if this lane is all that uses it, and only these elements.
     #[inline(always)]
-    pub fn only_on(&self, lane: usize) -> Option<(Span, u64)> {
+    pub fn only(&self, lane: usize, span: Span) -> Option<u64> {
         match self.0.as_slice() {
-            [only] if only.lane == lane => Some((only.span, only.used)),
+            [only] if only.lane == lane && only.span == span => Some(only.used),
             _ => None,
         }
     }
 
-    /// Adds an entry that follows its conflicts.
+    /// [`Self::add`] for the lane and the elements that [`Self::only`] has taken.
     #[inline(always)]
-    pub fn add(&mut self, span: Span, writes: bool, stamp: Stamp, lanes: &[Lane]) {
-        let hazard = match self.0.as_mut_slice() {
-            [only] if only.lane == stamp.lane && only.span == span => only,
-            _ => self.find_or_add(span, writes, stamp.lane, lanes),
-        };
-        hazard.used = stamp.serial;
-        if writes {
-            hazard.written = stamp.serial;
-        }
+    pub fn add_to_only(&mut self, writes: bool, serial: u64) {
+        self.0[0].note(writes, serial);
     }
 
-    /// A write stands in for the entries whose elements it covers, so the list stays short.
-    #[inline(never)]
-    fn find_or_add(&mut self, span: Span, writes: bool, lane: usize, lanes: &[Lane]) -> &mut Hazard {
+    /// Adds an entry that follows its conflicts. A write stands in for the entries whose elements it covers, so the list stays
+    /// short.
+    pub fn add(&mut self, span: Span, writes: bool, Stamp { lane, serial }: Stamp, lanes: &[Lane]) {
         self.0
             .retain(|it| lanes[it.lane].retired < it.used && !(writes && span.covers(it.span) && !it.span.is_empty()));
-        match self.0.iter().position(|it| it.lane == lane && it.span == span) {
+        let hazard = match self.0.iter().position(|it| it.lane == lane && it.span == span) {
             Some(place) => &mut self.0[place],
             None => self.0.push_mut(Hazard { span, lane, written: 0, used: 0 }),
+        };
+        hazard.note(writes, serial);
+    }
+}
+
+impl Hazard {
+    #[inline(always)]
+    fn note(&mut self, writes: bool, serial: u64) {
+        self.used = serial;
+        if writes {
+            self.written = serial;
         }
     }
 }

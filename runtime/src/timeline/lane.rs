@@ -54,8 +54,6 @@ pub struct Pending {
     pub serial: u64,
     pub slot: u16,
     pub uses: usize,
-    /// Whether one of them ends a failure.
-    pub replaces: bool,
     pub ending: Ending,
     pub outcome: Arc<Outcome>,
     pub extras: Option<Box<Extras>>,

@@ -138,24 +138,21 @@ impl State {
             let health = |it: &Use| self.tracks[it.track.0 as usize].health.as_ref().expect("a track in use has one");
             let inherited = uses().filter(|it| it.access.inherits()).find_map(|it| health(it).failure(it.span));
             let failure = pending.failure(timeline, inherited, lost);
-            if pending.replaces || failure.is_some() {
-                let is_settled = |it: &&Use| it.access == Access::Replace || it.access.writes() && failure.is_some();
-                uses().filter(is_settled).for_each(|it| health(it).replace(it.span, failure.clone()));
-            }
+            let is_settled = |it: &&Use| it.access == Access::Replace || it.access.writes() && failure.is_some();
+            uses().filter(is_settled).for_each(|it| health(it).replace(it.span, failure.clone()));
             self.lanes[index].uses.drain(..pending.uses);
             self.conclude(timeline, index, pending, failure, leftovers);
         }
     }
 
-    /// Retires a run of launches that have nothing to settle, in a tight loop.
+    /// Retires a run of entries that have nothing to settle, in a tight loop. With no buffer failed, none ends a failure.
     fn retire_uneventful(&mut self, timeline: &Timeline, through: Stamp) {
         let Some(reports) = timeline.reports.get().filter(|_| !Health::any_is_failed()) else { return };
         let lane = &mut self.lanes[through.lane];
         let end = lane.follows.front().map_or(through.serial, |first| through.serial.min(first.0 - 1));
         // SAFETY: the entry is over, and its slot goes to another only once it is retired.
         let has_panicked = |it: &Pending| unsafe { reports.record(it.slot.into(), it.serial) }.is_some();
-        let is_uneventful =
-            |it: &&Pending| it.serial <= end && it.extras.is_none() && !it.replaces && !has_panicked(it);
+        let is_uneventful = |it: &&Pending| it.serial <= end && it.extras.is_none() && !has_panicked(it);
         let (count, mut uses, mut last) = (lane.pending.iter().take_while(is_uneventful).count(), 0, lane.retired);
         for pending in lane.pending.drain(..count) {
             (uses, last) = (uses + pending.uses, pending.serial);

@@ -9,6 +9,7 @@ use std::{
 
 use libloading::Library;
 
+use super::chain::{self, Chain};
 use crate::driver::{
     DriverError, Result,
     gpu::{Api, ApiNames, GraphApi, GraphApiNames, Status, table},
@@ -123,6 +124,7 @@ pub struct Driver {
     pub own: Own,
     pub shared: Api,
     pub graphs: Option<GraphApi>,
+    pub chain: Option<Chain>,
 }
 
 impl Driver {
@@ -144,7 +146,8 @@ impl Driver {
             let own = Own::load(library, &OWN, explain).map_err(|name| unavailable(lacks(name)))?;
             let shared = Api::load(library, &SHARED, explain).map_err(|name| unavailable(lacks(name)))?;
             own.initialize(0).map_err(cannot_start)?;
-            Ok(Self { version, own, shared, graphs: GraphApi::load(library, &GRAPHS, explain).ok() })
+            let chain = Chain::load(library, &chain::NAMES, explain).ok().filter(|_| version >= chain::OLDEST_VERSION);
+            Ok(Self { version, own, shared, chain, graphs: GraphApi::load(library, &GRAPHS, explain).ok() })
         }
     }
 

@@ -2,10 +2,11 @@
 
 mod api;
 mod assemble;
+mod chain;
 mod occupancy;
 
 use std::{
-    ffi::CStr,
+    ffi::{CStr, c_void},
     fs,
     sync::{Once, OnceLock},
     thread,
@@ -16,7 +17,7 @@ use falx_compiler::ir;
 
 use super::{
     DeviceKind, DriverError, GroupLimits, Result,
-    gpu::{Api, Facts, GraphApi, Limits, Vendor},
+    gpu::{Api, Facts, GraphApi, Grid, Limits, Refusal, Vendor},
 };
 use crate::{Code, Generator, Target, Widening};
 
@@ -41,7 +42,10 @@ const FUNCTION_MAX_DYNAMIC_SHARED_SIZE: u32 = 8;
 
 pub struct Cuda {
     driver: Driver,
+    index: usize,
     device: i32,
+    /// Whether its kernels are those of `chain`.
+    is_chained: bool,
     facts: Facts,
     /// The primary context, which other CUDA libraries in the process share. It takes much of the GPU's memory, so it
     /// is retained on first use. It is never released.
@@ -95,7 +99,15 @@ impl Cuda {
             processors: ask(attribute::MULTIPROCESSORS)?,
             threads_each: ask(attribute::THREADS_PER_MULTIPROCESSOR)?,
         };
-        Ok(Self { driver, device, facts, context: OnceLock::new(), compiler_loaded: Once::new() })
+        Ok(Self {
+            driver,
+            index,
+            device,
+            is_chained: false,
+            facts,
+            context: OnceLock::new(),
+            compiler_loaded: Once::new(),
+        })
     }
 
     #[cold]
@@ -150,6 +162,9 @@ impl Vendor for Cuda {
             });
             Generator { widening, ..Generator::new(&self.facts.target) }.code(kernel)
         })?;
+        if self.is_chained {
+            code.bytes = chain::with_wait(&code.bytes);
+        }
         code.bytes = self.enter(|| match kernel.group {
             Some(group) => {
                 occupancy::assemble_densely(&self.driver, &code.bytes, group.items(), self.facts.threads_each)
@@ -157,6 +172,33 @@ impl Vendor for Cuda {
             None => assemble::assemble(&self.driver.own, code.bytes),
         })?;
         Ok(code)
+    }
+
+    fn for_graph_steps(&self) -> Option<Self> {
+        let is_new_enough = matches!(self.facts.target, Target::Cuda { compute_capability } if compute_capability >= chain::OLDEST_CAPABILITY);
+        self.driver.chain.as_ref().and(self.driver.graphs.as_ref()).filter(|_| is_new_enough)?;
+        let mut chained = Self { is_chained: true, ..Self::open(self.index).ok()? };
+        // This is a part of the cache's key.
+        chained.facts.compiling_driver.get_or_insert_default().push_str(" chained");
+        Some(chained)
+    }
+
+    #[inline(always)]
+    unsafe fn launch(
+        &self,
+        function: usize,
+        grid: Grid,
+        shared_size: u32,
+        stream: usize,
+        parameter: *mut c_void,
+    ) -> Result<(), Refusal> {
+        // SAFETY: the caller's promise, and `compile` has added the wait.
+        unsafe {
+            match &self.driver.chain {
+                Some(chain) if self.is_chained => chain.launch_early(function, grid, shared_size, stream, parameter),
+                _ => self.api().launch_grid(function, grid, shared_size, stream, parameter),
+            }
+        }
     }
 
     /// A launch gets more than 48 KiB of local memory only if its function has asked beforehand.

@@ -11,7 +11,7 @@ pub struct Limits {
 }
 
 /// One call to the driver.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Grid {
     /// Its first item, or its first group for a kernel with groups.
     pub origin: [u64; 3],

@@ -1,13 +1,9 @@
 //! From machine code to a launch.
 
-use std::{
-    ffi::{CString, c_void},
-    ptr,
-    sync::Arc,
-};
+use std::{ffi::CString, sync::Arc};
 
 use super::{
-    Api, Vendor,
+    Api, Refusal, Vendor,
     grid::{self, Grid},
 };
 use crate::{
@@ -61,22 +57,38 @@ impl<V: Vendor> Executable for Kernel<V> {
     unsafe fn launch(&self, block: &mut Block, Stream(stream): Stream) -> Result<()> {
         let Header { range, local_size, .. } = *block.header();
         let shared = self.group.map_or(0, |group| MIN_GPU_AREA_SIZE.max((group.area_size + local_size) as u32));
-        let (api, limits) = (self.vendor.api(), &self.vendor.facts().grid);
-        let launch = |Grid { origin, groups: [deep, high, wide], group: [z, y, x] }| {
-            block.header().origin = origin;
-            let mut parameter = block.bytes().as_mut_ptr().cast::<c_void>();
-            // SAFETY: the block is the kernel's one parameter, which the driver copies before it returns.
-            unsafe {
-                api.launch(self.function, wide, high, deep, x, y, z, shared, stream, &mut parameter, ptr::null_mut())
-            }
-            .map_err(|refusal| {
-                let doing = format!("cannot launch {wide}×{high}×{deep} groups of {x}×{y}×{z} threads");
-                DriverError::from(refusal).context(doing)
-            })
-        };
+        let limits = &self.vendor.facts().grid;
         self.vendor.enter(|| match self.group {
-            Some(group) => grid::cover_groups(group.groups(range), group.size, limits, launch),
-            None => grid::cover(range, self.items_per_thread, limits, launch),
+            // SAFETY: the caller's promise.
+            Some(group) => grid::cover_groups(group.groups(range), group.size, limits, |grid| unsafe {
+                self.launch_grid(block, grid, shared, stream)
+            }),
+            // SAFETY: the caller's promise.
+            None => grid::cover(
+                range,
+                self.items_per_thread,
+                limits,
+                #[inline(always)]
+                |grid| unsafe { self.launch_grid(block, grid, shared, stream) },
+            ),
         })
     }
+}
+
+impl<V: Vendor> Kernel<V> {
+    /// # Safety
+    ///
+    /// That of [`Executable::launch`], and the grid is a part of the block's range.
+    #[inline(always)]
+    unsafe fn launch_grid(&self, block: &mut Block, grid: Grid, shared_size: u32, stream: usize) -> Result<()> {
+        block.header().origin = grid.origin;
+        // SAFETY: the caller's promise, and the block is the kernel's one parameter.
+        unsafe { self.vendor.launch(self.function, grid, shared_size, stream, block.bytes().as_mut_ptr().cast()) }
+            .map_err(|refusal| refused(refusal, grid.groups, grid.group))
+    }
+}
+
+#[cold]
+fn refused(refusal: Refusal, [deep, high, wide]: [u32; 3], [z, y, x]: [u32; 3]) -> DriverError {
+    DriverError::from(refusal).context(format!("cannot launch {wide}×{high}×{deep} groups of {x}×{y}×{z} threads"))
 }

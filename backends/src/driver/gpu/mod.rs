@@ -10,7 +10,7 @@ mod vendor;
 use std::sync::{Arc, Mutex};
 
 use falx_compiler::ir;
-pub use grid::Limits;
+pub use grid::{Grid, Limits};
 pub use kernel::with_function;
 pub(crate) use table::table;
 pub use table::{Explain, Refusal, Status, find};
@@ -63,6 +63,10 @@ impl<V: Vendor> Backend for Gpu<V> {
 
     fn engine(&self) -> Engine<'_> {
         Engine::Compiler(self)
+    }
+
+    fn for_graph_steps(&self) -> Option<Box<dyn Backend>> {
+        Some(Box::new(Self::new(self.vendor.for_graph_steps()?)))
     }
 
     fn accelerator(&self) -> Option<&dyn Accelerator> {

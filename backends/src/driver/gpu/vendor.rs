@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_void};
 
 use falx_compiler::ir;
 
-use super::{Limits, table};
+use super::{Grid, Limits, Refusal, table};
 use crate::{
     Code, Generator, Target, Widening,
     driver::{DeviceKind, GroupLimits, Result},
@@ -39,6 +39,26 @@ table! {
             function: usize, groups_x: u32, groups_y: u32, groups_z: u32, x: u32, y: u32, z: u32,
             shared_size: u32, stream: usize, parameters: *mut *mut c_void, extra: *mut *mut c_void,
         );
+    }
+}
+
+impl Api {
+    /// # Safety
+    ///
+    /// That of [`Vendor::launch`].
+    #[inline(always)]
+    pub unsafe fn launch_grid(
+        &self,
+        function: usize,
+        Grid { groups: [deep, high, wide], group: [z, y, x], .. }: Grid,
+        shared_size: u32,
+        stream: usize,
+        mut parameter: *mut c_void,
+    ) -> Result<(), Refusal> {
+        // SAFETY: the caller's promise, and the driver copies the parameter before it returns.
+        unsafe {
+            self.launch(function, wide, high, deep, x, y, z, shared_size, stream, &mut parameter, std::ptr::null_mut())
+        }
     }
 }
 
@@ -89,6 +109,30 @@ pub trait Vendor: Send + Sync + Sized + 'static {
     /// Code that [`Api::load_module`] takes without compiling.
     fn compile(&self, kernel: &ir::Kernel, widening: Widening) -> Result<Code> {
         Ok(Generator { widening, ..Generator::new(&self.facts().target) }.code(kernel)?)
+    }
+
+    /// See [`Backend::for_graph_steps`](crate::driver::Backend::for_graph_steps).
+    fn for_graph_steps(&self) -> Option<Self> {
+        None
+    }
+
+    /// Queues one grid. The GPU is current.
+    ///
+    /// # Safety
+    ///
+    /// The function is from [`compile`](Self::compile), and `parameter` points to its one parameter, whose addresses stay
+    /// valid until the launch is over.
+    #[inline(always)]
+    unsafe fn launch(
+        &self,
+        function: usize,
+        grid: Grid,
+        shared_size: u32,
+        stream: usize,
+        parameter: *mut c_void,
+    ) -> Result<(), Refusal> {
+        // SAFETY: the caller's promise.
+        unsafe { self.api().launch_grid(function, grid, shared_size, stream, parameter) }
     }
 
     /// Readies a function that has just been loaded. The GPU is current.

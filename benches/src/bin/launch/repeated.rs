@@ -34,6 +34,7 @@ pub fn compare(queue: &Queue) -> Result<()> {
     let mut ways = vec![
         ("Falx", one_by_one(queue, 1)),
         ("Falx, 8 outputs in turn", one_by_one(queue, 8)),
+        ("Falx, a new buffer each time", short_lived(queue)),
         ("Falx, replayed", replayed(queue, false)?),
         ("Falx, replayed with changes", replayed(queue, true)?),
     ];
@@ -48,9 +49,9 @@ pub fn compare(queue: &Queue) -> Result<()> {
     }
     let times = Vec::from_iter(times.into_iter().map(median));
     println!("a repeated launch of {LEN} items; median of {ROUNDS} rounds of {LAUNCHES} launches and a wait");
-    println!("  {:<28}{:>8}{:>22}", "", "us", "against the last row");
+    println!("  {:<30}{:>8}{:>22}", "", "us", "against the last row");
     for ((name, _), time) in ways.iter().zip(&times) {
-        println!("  {name:<28}{time:>8.3}{:>22.3}", time / times[times.len() - 1]);
+        println!("  {name:<30}{time:>8.3}{:>22.3}", time / times[times.len() - 1]);
     }
     Ok(())
 }
@@ -73,6 +74,21 @@ fn one_by_one(queue: &Queue, outputs: usize) -> Way<'_> {
         });
         let expected = EXPECTED.map(|all| all / outputs.len() as f32);
         ensure!(!is_last || outputs.iter().all(|c| c.to_vec().is_ok_and(|c| c == expected)), "Falx's result is wrong");
+        time
+    })
+}
+
+/// Each launch reads a buffer that is made and zeroed for it, and dropped at once.
+fn short_lived(queue: &Queue) -> Way<'_> {
+    let (a, mut c) = (Buffer::from([3.0; LEN]), Buffer::zeroed(LEN));
+    Box::new(move |is_last| {
+        let time = seconds(|| {
+            for _ in 0..LAUNCHES {
+                queue.parallel_for(LEN, accumulate(&a, &Buffer::zeroed(LEN), &mut c))?;
+            }
+            Ok(queue.wait()?)
+        });
+        ensure!(!is_last || c.as_slice()? == EXPECTED, "Falx's result is wrong");
         time
     })
 }
