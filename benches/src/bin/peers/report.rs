@@ -109,9 +109,30 @@ fn draw(path: &Path, title: &str, rows: &[&Row]) -> Result<()> {
         SegmentValue::CenterOf(place) => rows[last - place].name.clone(),
         _ => String::new(),
     };
-    chart.configure_mesh().disable_y_mesh().max_light_lines(0).y_labels(rows.len()).y_label_formatter(&label).draw()?;
+    chart
+        .configure_mesh()
+        .disable_y_mesh()
+        .light_line_style(TRANSPARENT)
+        .y_labels(rows.len())
+        .y_label_formatter(&label)
+        .draw()?;
     let bars = rows.iter().rev().map(|row| row.ratio()).enumerate();
     chart.draw_series(Histogram::horizontal(&chart).style(BLUE.mix(0.6).filled()).margin(3).data(bars))?;
     chart.draw_series([PathElement::new([(1.0, SegmentValue::Exact(0)), (1.0, SegmentValue::Last)], BLACK)])?;
     Ok(area.present()?)
+}
+
+#[test]
+fn the_chart_names_each_workload() {
+    let rows = TEXTBOOK.map(|name| Row {
+        name: name.into(),
+        work: Work::bytes(1),
+        first: 1.0,
+        own: 1.0,
+        peer: name.len() as f64 / 4.0,
+    });
+    let file = tempfile::NamedTempFile::new().unwrap();
+    draw(file.path(), "title", &rows.each_ref()).unwrap();
+    let chart = fs::read_to_string(file.path()).unwrap();
+    assert!(TEXTBOOK.iter().all(|name| chart.contains(name)), "{chart}");
 }
