@@ -129,6 +129,7 @@ pub fn mark_impl(mut block: ItemImpl, mut setting: Setting) -> TokenStream {
     }
     setting.self_primitive = primitive_of(&block.self_ty);
     setting.is_inherent = trait_path.is_none();
+    setting.is_mirrored = mirror.is_some();
     if let (Some(index), Some(name)) = (&mirror, trait_name.filter(|it| it.ident == "Index" && !setting.is_model)) {
         let arguments = &index.segments.last().unwrap_or(name).arguments;
         setting.mutable_form = Some(quote!(::falx::__private::MutableForm #arguments::on::<Self>()));

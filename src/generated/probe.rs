@@ -61,7 +61,7 @@ macro_rules! answers {
 answers! {
     [T: DeviceType] OfPrimitive<T> => primitive_answer(&T::layout());
     [const N: usize] Length<N> => Answer::Count(N);
-    [F, D: Describe] GuessedCall<F, D> => Answer::Callee(|| confirm(describer::<D>(), type_name::<F>(), type_name::<D>()));
+    [F, D: Describe] GuessedCall<F, D> => Answer::Callee(|| confirm(describer::<D>(), type_name::<F>()));
     [F, C, D: Describe] ConfirmedCall<F, C, D> => {
         Answer::Callee(|| unless_hidden(describer::<D>, type_name::<F>(), type_name::<C>()))
     };
@@ -190,8 +190,8 @@ fn primitive_answer(layout: &Layout) -> Answer {
 }
 
 /// A twin in the library, or in a mirror, is right only for the function of `core` that it was written for.
-fn confirm(callee: Callee, written: &'static str, describer: &str) -> Callee {
-    let is_stand_in = describer.starts_with("falx::") || describer.contains("falx::mirror::");
+fn confirm(callee: Callee, written: &'static str) -> Callee {
+    let is_stand_in = matches!(callee, Callee::Source(source) if source.stands_in());
     let is_of_core = written.starts_with("core::") || (written.starts_with('<') && written.contains(" as core::"));
     if is_stand_in && !is_of_core { Callee::Unmarked(written) } else { callee }
 }

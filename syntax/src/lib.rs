@@ -73,6 +73,8 @@ nodes! {
         /// Falx's own code: it panics at its caller's position, under its caller's overflow mode, and is never
         /// contracted.
         pub is_library: bool,
+        /// It is a method of one of `core`'s traits.
+        pub is_mirrored: bool,
         pub has_mutable_receiver: bool,
         /// For each parameter, the depth that deref coercion gives its argument.
         pub depths: Vec<Depth>,

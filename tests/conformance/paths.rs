@@ -316,3 +316,25 @@ fn an_inherent_function_is_not_taken_for_that_of_cores_trait() {
         assert!(outcome.unwrap_err().message().contains(&format!("{name}` cannot run on a device")));
     }
 }
+
+#[test]
+fn a_namesake_of_cores_function_takes_a_closure_from_an_operator() {
+    #[derive(Clone, Copy, DeviceType)]
+    struct Level(u32);
+
+    #[device]
+    fn repeat(value: u32, step: impl Fn(u32) -> u32) -> u32 {
+        step(step(value))
+    }
+
+    #[device]
+    impl std::ops::Neg for Level {
+        type Output = u32;
+
+        fn neg(self) -> u32 {
+            repeat(self.0, |value| value * 3)
+        }
+    }
+
+    each_agrees!(for n: u32, in 0..3; -Level(n));
+}

@@ -195,6 +195,7 @@ fn a_for_loop_on_a_gpu_has_a_copy_without_bounds_checks() {
     use falx_backends::{Generator, Stage, Target};
 
     #[kernel]
+    #[allow(clippy::needless_range_loop, reason = "the index is the test")]
     fn total(i: usize, values: &[f32], n: usize, totals: &mut [f32]) {
         let mut sum = 0.0;
         for k in 0..n {

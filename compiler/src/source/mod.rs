@@ -57,6 +57,13 @@ pub struct Source {
     pub mutable_form: Option<Describer>,
 }
 
+impl Source {
+    /// Whether the function is Falx's own, or a method of one of `core`'s traits.
+    pub fn stands_in(&self) -> bool {
+        falx_syntax::Function::decode(self.tree).is_some_and(|function| function.is_library || function.is_mirrored)
+    }
+}
+
 /// A tree whose leaves, read in order, answer [`falx_syntax::Function::probe_order`].
 #[derive(Clone, Copy)]
 pub enum Answers {

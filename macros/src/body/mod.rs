@@ -32,6 +32,8 @@ pub struct Setting {
     pub is_derived: bool,
     /// Its trait may be implemented for slices, and so cannot be `dyn`.
     pub allows_unsized: bool,
+    /// It is in an impl of one of `core`'s traits.
+    pub is_mirrored: bool,
     pub is_free: bool,
     pub is_kernel: bool,
     pub is_inherent: bool,
@@ -183,6 +185,7 @@ impl Translator {
             name: self.name.unraw().to_string(),
             files: self.files,
             is_library: self.setting.is_library,
+            is_mirrored: self.setting.is_mirrored,
             has_mutable_receiver,
             depths,
             body: Body { parameters: patterns, value: value.tree },
