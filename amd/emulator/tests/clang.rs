@@ -25,6 +25,7 @@ fn main() {
             let trial = Trial::test(format!("{architecture}_{level}"), move || {
                 let mut subject = Subject::new(architecture, level);
                 TYPES.into_iter().for_each(|ty| arithmetic_agrees_with_the_host(&mut subject, ty));
+                only_old_instructions_clear_the_high_half(&mut subject, architecture);
                 items_work_together(&mut subject);
                 mistakes_stop_the_launch(&mut subject);
                 Ok(())
@@ -121,6 +122,12 @@ fn arithmetic_agrees_with_the_host(subject: &mut Subject, ty: &str) {
             }
         }
     }
+}
+
+fn only_old_instructions_clear_the_high_half(subject: &mut Subject, architecture: Architecture) {
+    let cleared = if architecture == Architecture::Gfx942 { 3 } else { 0 };
+    let expected = [vec![0xffff_0009; 4], vec![9; cleared]].concat();
+    assert_eq!(subject.run("high_halves", [1, 1], &[0], expected.len()).unwrap(), expected);
 }
 
 fn items_work_together(subject: &mut Subject) {

@@ -225,6 +225,22 @@ KERNEL relay(const u64 *, u64 *out) {
     __atomic_store_n(out, 4 - GROUP, __ATOMIC_RELEASE);
 }
 
+// Each instruction writes 9 to a register of all ones. Compiled code shows the high half only by chance.
+#define OVER_ONES(text) ({ u32 word = -1; asm(text : "+v"(word) : "v"(3)); *out++ = word; })
+KERNEL high_halves(const u64 *, u64 *out) {
+    OVER_ONES("v_mad_u16 %0, %1, 2, 3");
+    OVER_ONES("v_mad_i16 %0, %1, 2, 3");
+    OVER_ONES("v_max3_u16 %0, %1, 9, 3");
+#ifdef __GFX9__
+    OVER_ONES("v_add_i16 %0, %1, 6");
+    OVER_ONES("v_add_u16 %0, 6, %1");
+    OVER_ONES("v_mad_legacy_u16 %0, %1, 2, 3");
+    OVER_ONES("v_mad_legacy_i16 %0, %1, 2, 3");
+#else
+    OVER_ONES("v_add_nc_u16 %0, %1, 6");
+#endif
+}
+
 KERNEL stray_global(const u64 *in, u64 *out) { out[in[0]] = 1; }
 
 KERNEL stray_local(const u64 *in, u64 *) {

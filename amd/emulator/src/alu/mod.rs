@@ -112,9 +112,10 @@ fn plain(name: &str, statement: &mut Statement, is_dual: bool, architecture: Arc
     for (source, _) in slot.sources.iter_mut().zip(&halves[..halves.len().saturating_sub(1)]).filter(|it| *it.1) {
         source.field = Field::half(16, true);
     }
-    // On CDNA, the 16-bit instructions that are older than `op_sel` clear the high half.
-    let preserves =
-        architecture == Architecture::Gfx1100 || slot.sources.len() > 2 || matches!(name, "add_i16" | "sub_i16");
+    // On CDNA, the 16-bit instructions that are older than `op_sel` clear the high half, and LLVM relies on it.
+    // Old ones with three sources are named `legacy`.
+    let is_new = slot.sources.len() > 2 && !name.contains("_legacy_") || matches!(name, "add_i16" | "sub_i16");
+    let preserves = architecture == Architecture::Gfx1100 || is_new;
     let destination = slot.destination();
     if destination.ty.bits() == 16 {
         let is_high = operands[0].is_high_half || halves.last() == Some(&true);
