@@ -9,7 +9,7 @@ use falx::{PinnedMemory, Recording, Result, SubBuffer, SubBufferMut, prelude::*}
 use fastrand::Rng;
 use libtest_mimic::Trial;
 
-use crate::support::{Outcome, Scenario, add_into, cuda_runs, scenario, trials};
+use crate::support::{Outcome, Scenario, add_into, gpu, scenario, trials};
 
 pub const SCENARIOS: &[Scenario] = &[("model", model)];
 
@@ -18,7 +18,10 @@ const THREADS: usize = 3;
 const ROUNDS: usize = 600;
 
 pub fn trials() -> Vec<Trial> {
-    trials![two_cpu_queues, the_cpu_and_check].into_iter().chain(trials![if cuda_runs() => the_cpu_and_a_gpu]).collect()
+    trials![two_cpu_queues, the_cpu_and_check]
+        .into_iter()
+        .chain(trials![if gpu().is_some() => the_cpu_and_a_gpu])
+        .collect()
 }
 
 fn two_cpu_queues() -> Result<()> {
@@ -32,8 +35,9 @@ fn the_cpu_and_check() -> Result<()> {
 }
 
 fn the_cpu_and_a_gpu() -> Result<()> {
-    scenario("model").args(["3", "cpu", "cuda", "cuda", "cuda"]).succeeds();
-    scenario("model").args(["4", "cuda", "cuda"]).succeeds();
+    let gpu = gpu().unwrap();
+    scenario("model").args(["3", "cpu", gpu, gpu, gpu]).succeeds();
+    scenario("model").args(["4", gpu, gpu]).succeeds();
     Ok(())
 }
 

@@ -41,6 +41,12 @@ pub fn cuda_runs() -> bool {
     env::var("FALX_DEVICE").is_ok_and(|name| name.to_lowercase().contains("cuda")) || Device::cuda(0).is_ok()
 }
 
+/// The kind of GPU for tests that take any.
+pub fn gpu() -> Option<&'static str> {
+    let wants_hip = env::var("FALX_DEVICE").is_ok_and(|name| name.to_lowercase().contains("hip"));
+    if wants_hip { Some("hip") } else { cuda_runs().then_some("cuda") }
+}
+
 /// Whether the device compiles its kernels. `check` does not, and is too slow for the largest ranges.
 pub fn compiles() -> bool {
     !Device::best().is_ok_and(|device| device.kind() == DeviceKind::Check)

@@ -49,6 +49,7 @@ impl<T: Plain> DeviceMemory<T> {
     /// # Safety
     ///
     /// `len` initialised elements are at `address` in the device's memory, which for CUDA belongs to its primary context.
+    /// For HIP it is neither managed nor fine-grained, where a kernel's float atomics could be lost.
     /// They stay there for as long as `owner` lives. No other work on them is unfinished, and until then none starts but
     /// through [`Queue::interop`](crate::Queue::interop).
     pub unsafe fn adopt(

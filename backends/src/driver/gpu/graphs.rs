@@ -42,7 +42,9 @@ impl<V: Vendor> Graphs for Gpu<V> {
             // SAFETY: the template and the old graph are live, and each call writes only the variables that it is given.
             unsafe {
                 // An update is refused if the steps differ by more than their parameters.
-                let graph = match old.take_if(|old| api.update(old.0, template, &mut node, &mut outcome).is_ok()) {
+                let graph = match old
+                    .take_if(|old| V::UPDATES_GRAPHS && api.update(old.0, template, &mut node, &mut outcome).is_ok())
+                {
                     Some(updated) => Ok(updated),
                     None => api.instantiate(&mut new, template, 0).map(|()| Graph(new)),
                 };

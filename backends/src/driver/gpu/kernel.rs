@@ -16,12 +16,11 @@ use crate::{
 ///
 /// # Safety
 ///
-/// The code is whole and is for this GPU, since the driver is not told its length.
+/// The code is whole and is for this GPU, since the driver is not told its length. It outlives a module that is kept.
 pub unsafe fn with_function(api: &Api, machine_code: &[u8], keep: impl FnOnce(usize) -> Result<bool>) -> Result<usize> {
     let entry = CString::new(ENTRY).expect("the name has no NUL");
     let (mut module, mut function) = (0, 0);
-    // SAFETY: the caller's promise. The driver copies what it needs of the code, and nothing has launched from a module
-    // that is unloaded.
+    // SAFETY: the caller's promise. Nothing has launched from a module that is unloaded.
     unsafe {
         api.load_module(&mut module, machine_code.as_ptr())?;
         let found = api.get_function(&mut function, module, entry.as_ptr()).map_err(DriverError::from);
@@ -36,6 +35,8 @@ pub unsafe fn with_function(api: &Api, machine_code: &[u8], keep: impl FnOnce(us
 /// A kernel in a module that is never unloaded, since queued launches may need it until the process ends.
 pub struct Kernel<V> {
     vendor: Arc<V>,
+    /// HIP goes on pointing at it.
+    _machine_code: Vec<u8>,
     function: usize,
     items_per_thread: u32,
     group: Option<GroupNeeds>,
@@ -46,10 +47,17 @@ impl<V: Vendor> Kernel<V> {
     ///
     /// The code came from this vendor's [`Vendor::compile`].
     pub unsafe fn load(vendor: Arc<V>, code: &Code) -> Result<Self> {
+        let machine_code = code.bytes.clone();
         let prepare = |function| vendor.prepare(function, code).map(|()| true);
         // SAFETY: the caller's promise.
-        let function = vendor.enter(|| unsafe { with_function(vendor.api(), &code.bytes, prepare) })?;
-        Ok(Self { vendor, function, items_per_thread: code.items_per_thread, group: code.group })
+        let function = vendor.enter(|| unsafe { with_function(vendor.api(), &machine_code, prepare) })?;
+        Ok(Self {
+            vendor,
+            _machine_code: machine_code,
+            function,
+            items_per_thread: code.items_per_thread,
+            group: code.group,
+        })
     }
 }
 

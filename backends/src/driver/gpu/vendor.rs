@@ -94,6 +94,9 @@ pub struct Facts {
 
 /// One GPU of one maker. Making this value must be cheap, since listing devices makes one for each.
 pub trait Vendor: Send + Sync + Sized + 'static {
+    /// Whether a graph may be given new parameters, rather than made again.
+    const UPDATES_GRAPHS: bool = true;
+
     fn facts(&self) -> &Facts;
 
     fn api(&self) -> &Api;

@@ -21,8 +21,8 @@ pub type Version = (i32, i32);
 const OLDEST: Version = (5, 7);
 /// The first whose graphs have been tested.
 const OLDEST_WITH_GRAPHS: Version = (6, 3);
-/// Seen in 6.3. The guard does no harm in 6.4, which has not been tried.
-const FREEING_TWICE_AT_EXIT: [Version; 2] = [(6, 3), (6, 4)];
+/// Seen in 6.3. Later ones have not been tried, and the guard does no harm where it is not needed.
+const OLDEST_FREEING_TWICE_AT_EXIT: Version = (6, 3);
 
 const NEEDED: &str = "Falx needs the HIP runtime of ROCm 5.7 to 7; ROCM_PATH names its folder";
 
@@ -129,7 +129,7 @@ impl Runtime {
             }
             let shared = Api::load(library, &SHARED, explain).map_err(lacks)?;
             own.initialize(0).map_err(cannot_start)?;
-            exit::guard(FREEING_TWICE_AT_EXIT.contains(&version));
+            exit::guard(version >= OLDEST_FREEING_TWICE_AT_EXIT);
             let graphs = GraphApi::load(library, &GRAPHS, explain).ok().filter(|_| version >= OLDEST_WITH_GRAPHS);
             Ok(Self { version, own, shared, graphs, architecture_at })
         }

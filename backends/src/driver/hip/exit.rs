@@ -20,7 +20,12 @@ use std::{
 unsafe extern "C" {
     fn on_exit(handler: extern "C" fn(c_int, usize), argument: usize) -> c_int;
     fn __cxa_finalize(library: *mut c_void);
-    safe fn gettid() -> c_int;
+}
+
+/// glibc has a function for this only from 2.30.
+fn gettid() -> c_int {
+    // SAFETY: the call takes nothing and cannot fail.
+    unsafe { libc::syscall(libc::SYS_gettid) as c_int }
 }
 
 /// How many calls into HIP are under way.

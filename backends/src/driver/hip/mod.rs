@@ -95,6 +95,9 @@ impl Hip {
 }
 
 impl Vendor for Hip {
+    // Each update takes memory for its arguments, which HIP frees only with the graph.
+    const UPDATES_GRAPHS: bool = false;
+
     fn facts(&self) -> &Facts {
         &self.facts
     }

@@ -7,13 +7,19 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use libloading::Library;
+use libloading::{Library, os::unix};
 
 /// Newest first. A name without a version could be of a release whose functions differ.
 const NAMES: [&str; 3] = ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"];
 
 /// Opens the library, or says where it was looked for. One that is there and does not open is not passed over.
 pub fn open() -> Result<Library, String> {
+    // Streams and pointers that are shared with another library must be of the runtime that it has loaded.
+    // SAFETY: this loads nothing, so no initialiser runs.
+    let loaded = |name| unsafe { unix::Library::open(Some(name), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }.ok();
+    if let Some(library) = NAMES.into_iter().find_map(loaded) {
+        return Ok(library.into());
+    }
     let roots = roots(|name| env::var_os(name).filter(|value| !value.is_empty()));
     // SAFETY: the file is ROCm's or the user's own choice, and its initialisers ask nothing of their caller.
     let open =
