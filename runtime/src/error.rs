@@ -14,7 +14,7 @@ use falx_backends::{
 };
 use falx_compiler::{Location, LowerError, Program, ir::Site};
 
-use crate::findings;
+use crate::{findings, jobs::drop_later};
 
 /// The result of anything in Falx that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -55,13 +55,22 @@ struct Cause {
     location: Option<Location>,
     item: Option<Vec<usize>>,
     /// The user's own error, or the system's.
-    source: Option<Arc<dyn error::Error + Send + Sync>>,
+    source: Option<Arc<Foreign>>,
     /// Whether this failure reached later work through a buffer or an event.
     inherited: bool,
     /// Whether it arose after the kernel's items, as the shares of a reduction were combined.
     is_from_combining: bool,
     /// Whether the user has been given it or an heir of it, in which case `Queue::wait` does not repeat it.
     reported: Arc<AtomicBool>,
+}
+
+/// An error from outside. It may own anything, even a buffer, while failures are dropped under the runtime's locks.
+struct Foreign(Option<Box<dyn error::Error + Send + Sync>>);
+
+impl Drop for Foreign {
+    fn drop(&mut self) {
+        drop_later(self.0.take());
+    }
 }
 
 impl Error {
@@ -112,7 +121,7 @@ impl Error {
 
     pub(crate) fn from_task(task: &str, error: Box<dyn error::Error + Send + Sync>) -> Self {
         let cause = Cause::new(ErrorKind::Task, format!("{task} failed: {error}"));
-        Cause { source: Some(error.into()), ..cause }.into()
+        Cause { source: Some(Arc::new(Foreign(Some(error)))), ..cause }.into()
     }
 
     /// Whether the two are clones of one error.
@@ -185,7 +194,7 @@ impl From<LowerError> for Error {
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
         let cause = Cause::new(ErrorKind::Io, error.to_string());
-        Cause { source: Some(Arc::new(error)), ..cause }.into()
+        Cause { source: Some(Arc::new(Foreign(Some(error.into())))), ..cause }.into()
     }
 }
 
@@ -241,6 +250,6 @@ impl fmt::Debug for Error {
 
 impl error::Error for Error {
     fn source(&self) -> Option<&(dyn error::Error + 'static)> {
-        self.0.source.as_deref().map(|source| source as _)
+        Some(self.0.source.as_ref()?.0.as_deref()?)
     }
 }

@@ -18,7 +18,12 @@ use falx_compiler::{
 
 use tracing::{Span, field::Empty};
 
-use crate::{Error, ErrorKind, Result, launch::Request, range::Extents};
+use crate::{
+    Error, ErrorKind, Result,
+    jobs::{guard_exit_before_drivers, holding_off_exit, is_worker},
+    launch::Request,
+    range::Extents,
+};
 
 /// A kernel that is ready to launch on one device.
 pub struct Kernel {
@@ -159,13 +164,26 @@ impl Kernels {
             span.record("cached", true);
             return Ok(executable);
         }
-        let image = compiler.compile(kernel, widening)?;
+        let image = Self::compile(compiler, kernel, widening)?;
         // SAFETY: this back end has just made it.
         let executable = unsafe { compiler.load(&image) }?;
         if let Some(disk) = disk {
             disk.store(key, &image);
         }
         Ok(executable)
+    }
+
+    /// A host task may be compiling when the process exits, which must wait before it runs LLVM's destructors.
+    fn compile(compiler: &dyn Compiler, kernel: &ir::Kernel, widening: Widening) -> Result<Vec<u8>> {
+        if !is_worker() {
+            return Ok(compiler.compile(kernel, widening)?);
+        }
+        holding_off_exit(|| {
+            // Any error comes again from compiling.
+            _ = falx_compiler::llvm::open();
+            guard_exit_before_drivers();
+            Ok(compiler.compile(kernel, widening)?)
+        })
     }
 }
 

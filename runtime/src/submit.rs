@@ -119,7 +119,7 @@ fn defer(queue: &Queue, command: Command, arguments: &[Argument]) -> Event {
     };
     let job = Job::new(&earlier_jobs(queue, arguments), Box::new(work));
     buffers(arguments).for_each(|(region, access)| region.raw.claims.add(region.span(), access.writes(), &job));
-    queue.ledger().note_job(job.clone());
+    queue.ledger().note_job(job.clone(), buffers(arguments).map(|(region, _)| region));
     job.clone().release();
     Progress::Deferred(job).into()
 }

@@ -29,6 +29,11 @@ pub fn trials() -> Vec<Trial> {
         work_follows_an_event_and_takes_its_failure,
         an_event_wakes_whoever_awaits_it,
         few_jobs_pile_up_behind_slow_host_tasks,
+        host_tasks_keep_few_dropped_buffers_alive,
+        any_number_of_host_tasks_can_wait_for_their_own_work,
+        a_tasks_error_may_own_a_buffer,
+        a_failed_upload_leaves_no_old_elements_to_read,
+        a_scope_keeps_the_results_beside_a_failure,
     ]
 }
 
@@ -201,5 +206,67 @@ fn few_jobs_pile_up_behind_slow_host_tasks() -> Result<()> {
         assert!(submitted - done.load(SeqCst) <= 1024);
     }
     assert_eq!(data.get(0)?, 4999);
+    Ok(())
+}
+
+fn host_tasks_keep_few_dropped_buffers_alive() -> Result<()> {
+    let (queue, mut order, done) = (Queue::new()?, Buffer::<u32>::zeroed(1), Arc::new(AtomicUsize::new(0)));
+    for submitted in 0..12 {
+        let (large, done_too) = (Buffer::<u8>::zeroed(100 << 20), done.clone());
+        queue.host_task((&large, &mut order), move |_| {
+            thread::sleep(std::time::Duration::from_millis(5));
+            done_too.fetch_add(1, SeqCst);
+            Ok(())
+        })?;
+        assert!(submitted - done.load(SeqCst).min(submitted) <= 2);
+    }
+    queue.wait()
+}
+
+fn any_number_of_host_tasks_can_wait_for_their_own_work() -> Result<()> {
+    let (queue, done) = (Queue::new()?, Arc::new(AtomicUsize::new(0)));
+    // Each task waits for the next, so all are on threads at once.
+    fn nest(queue: Queue, depth: usize, done: Arc<AtomicUsize>) -> Result<()> {
+        if depth > 0 {
+            let (inner, done) = (queue.clone(), done.clone());
+            queue.host_task((), move |()| Ok(nest(inner, depth - 1, done)?))?.wait()?;
+        }
+        done.fetch_add(1, SeqCst);
+        Ok(())
+    }
+    nest(queue, 100, done.clone())?;
+    assert_eq!(done.load(SeqCst), 101);
+    Ok(())
+}
+
+fn a_tasks_error_may_own_a_buffer() -> Result<()> {
+    let (queue, mut output, mut sent) = (Queue::new()?, Buffer::<u32>::zeroed(4), Buffer::<u32>::zeroed(4));
+    queue.fill(&mut output, 1)?;
+    queue.fill(&mut sent, 2)?.wait()?;
+    let sender = mpsc::channel().0;
+    queue.host_task(&mut output, move |_| Ok(sender.send(sent)?))?;
+    assert_says(queue.wait().unwrap_err(), &["closed channel"]);
+    drop(output);
+    Ok(())
+}
+
+fn a_failed_upload_leaves_no_old_elements_to_read() -> Result<()> {
+    let (queue, mut first, mut second) = (Queue::new()?, Buffer::from([5_u32]), Buffer::from([5_u32]));
+    let doomed = queue.after(&queue.host_task((), |()| Err("no input".into()))?);
+    assert!(doomed.upload(&[1], &mut first).is_err() && doomed.read_from(&[1; 4][..], &mut second).is_err());
+    [first, second].iter().for_each(|buffer| assert_says(buffer.to_vec().unwrap_err(), &["no input"]));
+    Ok(())
+}
+
+fn a_scope_keeps_the_results_beside_a_failure() -> Result<()> {
+    let (queue, mut data) = (Queue::new()?, [1_u32; 8]);
+    let outcome = falx::scope(|scope| {
+        let mut whole = scope.borrow_mut(&mut data);
+        let (mut healthy, mut failed) = whole.split_at_mut(4)?;
+        queue.parallel_for(4, increment(&mut healthy))?;
+        queue.host_task(&mut failed, |_| Err("no input".into())).map(drop)
+    });
+    assert_says(outcome.unwrap_err(), &["no input"]);
+    assert_eq!(data[..4], [2; 4]);
     Ok(())
 }

@@ -34,7 +34,7 @@ pub struct RawBuffer {
     pub(super) host: OnceLock<HostMemory>,
     /// The first of a list that only grows, under the lock of `contents`.
     replicas: OnceLock<Replica>,
-    this: Weak<Self>,
+    pub(crate) this: Weak<Self>,
 }
 
 /// A buffer's memory on one device that has its own.
@@ -210,7 +210,7 @@ impl RawBuffer {
         span.start * self.element.size()..span.end.min(self.len) * self.element.size()
     }
 
-    pub(super) fn size(&self) -> Result<usize> {
+    pub(crate) fn size(&self) -> Result<usize> {
         let size = self.len.checked_mul(self.element.size());
         size.filter(|&size| size <= isize::MAX as usize).ok_or_else(|| self.no_room())
     }

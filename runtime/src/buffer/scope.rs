@@ -18,7 +18,7 @@ use crate::{Result, lock};
 ///
 /// # Errors
 ///
-/// That of `body`, or else the failure of a slice that was lent mutably. Its elements are then valid but unspecified.
+/// That of `body`, or else the failure of a slice that was lent mutably. Its failed elements are then valid but unspecified.
 pub fn scope<'env, T>(body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> Result<T>) -> Result<T> {
     let scope = Scope { loans: Mutex::default(), scope: PhantomData };
     let outcome = panic::catch_unwind(AssertUnwindSafe(|| body(&scope)));
@@ -46,8 +46,9 @@ impl Loan<'_> {
     fn end(self) -> Result<()> {
         let region = self.0.all().after_jobs(true);
         let Some(write_back) = self.1 else { return Ok(()) };
-        write_back(region.checked(true)?.on_host(false)?);
-        Ok(())
+        // Elements beside the failed ones still have their results.
+        let health = region.checked(true).map(drop);
+        health.and(region.on_host(false).map(write_back))
     }
 }
 

@@ -8,6 +8,7 @@ mod workers;
 
 use std::{
     mem,
+    panic::{self, AssertUnwindSafe},
     sync::{
         Arc, Mutex, OnceLock,
         atomic::{AtomicUsize, Ordering},
@@ -17,7 +18,7 @@ use std::{
 pub use exit::{guard_exit, guard_exit_before_drivers, holding_off_exit, letting_exit};
 pub use workers::is_worker;
 
-use crate::{Event, lock, span::Span};
+use crate::{Event, event::Progress, lock, span::Span};
 
 type Work = Box<dyn FnOnce() -> Event + Send>;
 
@@ -68,8 +69,17 @@ impl Job {
     }
 
     pub fn wait(&self) -> &Event {
-        self.result.wait()
+        self.result().unwrap_or_else(|| workers::standing_aside(|| self.result.wait()))
     }
+}
+
+/// Drops a value on a worker, where no lock is held.
+pub fn drop_later(value: impl Send + 'static) {
+    let work = move || {
+        _ = panic::catch_unwind(AssertUnwindSafe(|| letting_exit(|| drop(value))));
+        Progress::Over(None, None).into()
+    };
+    Job::new(&[], Box::new(work)).release();
 }
 
 /// The jobs that will use one buffer.
@@ -85,6 +95,10 @@ impl Claims {
     #[inline]
     pub fn are_none(&self) -> bool {
         self.unfinished.load(Ordering::Acquire) == 0
+    }
+
+    pub fn count(&self) -> usize {
+        self.unfinished.load(Ordering::Acquire)
     }
 
     /// The unfinished jobs that a use would follow.

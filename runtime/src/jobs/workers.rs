@@ -3,7 +3,7 @@
 use std::{
     cell::Cell,
     collections::VecDeque,
-    sync::{Arc, Condvar, Mutex, PoisonError},
+    sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
     thread,
     time::Duration,
 };
@@ -34,7 +34,24 @@ pub fn run(job: Arc<Job>) {
     let mut workers = lock(&WORKERS);
     workers.ready.push_back(job);
     READY.notify_one();
-    if workers.ready.len() <= workers.idle || workers.threads == MAX_THREADS {
+    start_thread_if_needed(workers);
+}
+
+/// Runs a wait for another job. A worker does not count meanwhile, since that job may need its place.
+pub fn standing_aside<T>(wait: impl FnOnce() -> T) -> T {
+    if !is_worker() {
+        return wait();
+    }
+    let mut workers = lock(&WORKERS);
+    workers.threads -= 1;
+    start_thread_if_needed(workers);
+    let value = wait();
+    lock(&WORKERS).threads += 1;
+    value
+}
+
+fn start_thread_if_needed(mut workers: MutexGuard<Workers>) {
+    if workers.ready.len() <= workers.idle || workers.threads >= MAX_THREADS {
         return;
     }
     if thread::Builder::new().name("falx-worker".into()).spawn(|| serve(IDLE_LIFE)).is_ok() {
@@ -48,7 +65,7 @@ pub fn run(job: Arc<Job>) {
 
 fn serve(idle_life: Duration) {
     guard_exit();
-    IS_WORKER.set(true);
+    let was_worker = IS_WORKER.replace(true);
     let mut workers = lock(&WORKERS);
     loop {
         workers.idle += 1;
@@ -62,5 +79,5 @@ fn serve(idle_life: Duration) {
         workers = lock(&WORKERS);
     }
     workers.threads -= 1;
-    IS_WORKER.set(false);
+    IS_WORKER.set(was_worker);
 }

@@ -60,11 +60,12 @@ impl Queue {
     ///
     /// # Errors
     ///
-    /// The lengths differ, memory runs out, or the transfer fails.
+    /// The lengths differ, which changes nothing. Or memory runs out or the transfer fails, and `to` is then failed.
     pub fn upload<T: Plain>(&self, from: &[T], to: &mut impl StorageMut<Element = T>) -> Result<()> {
-        self.follow_events()?;
+        let to = Storage::region(&*to);
+        check_lengths(from.len(), to.len, "buffer")?;
         // SAFETY: the elements are `T`s, which are `Plain`, and are borrowed exclusively.
-        unsafe { Storage::region(&*to).copy_from_slice(self.timeline(), from) }
+        self.overwrite(to, || unsafe { to.copy_from_slice(self.timeline(), from) })
     }
 
     /// [`upload`](Self::upload) from a reader of the elements' bytes, through 2 MiB of pinned memory. Gives how many elements
@@ -72,14 +73,17 @@ impl Queue {
     ///
     /// # Errors
     ///
-    /// The reader fails or ends within an element, memory runs out, or a transfer fails. What was written is then failed.
+    /// The reader fails or ends within an element, memory runs out, or a transfer fails. `to` is then failed.
     pub fn read_from<T: Plain>(&self, mut from: impl Read, to: &mut impl StorageMut<Element = T>) -> Result<usize> {
-        self.follow_events()?;
-        Storage::region(&*to).after_jobs(true).read_from(self.timeline(), &mut from)
+        let to = Storage::region(&*to);
+        self.overwrite(to, || to.read_from(self.timeline(), &mut from))
     }
 
-    fn follow_events(&self) -> Result<()> {
-        self.wait_for_events(None).map_or(Ok(()), |error| Err(error.report()))
+    /// Writes a region in its turn. After an error it is failed, so that its old elements are not taken for the new.
+    fn overwrite<T>(&self, to: Region, write: impl FnOnce() -> Result<T>) -> Result<T> {
+        let to = to.after_jobs(true);
+        let outcome = self.wait_for_events(None).map_or_else(write, Err);
+        outcome.map_err(Error::report).inspect_err(|error| to.set_failure(Some(error.clone())))
     }
 }
 

@@ -23,7 +23,7 @@ impl Queue {
     /// buffer: `(&a, &mut b)` gives `(&[A], &mut [B])`.
     ///
     /// If it panics or returns an error, it fails as a launch does. It does not run if one of its buffers is failed.
-    /// Submitting work that depends on it does not block.
+    /// Submitting work that depends on it does not block, except on a queue with a stream of its own.
     pub fn host_task<B: Buffers>(
         &self,
         buffers: B,

@@ -28,7 +28,7 @@ fn native(stream: Stream) -> NativeStream {
 
 impl Queue {
     /// A queue that puts all its launches, copies and fills on one stream, in order, before each call returns.
-    /// [`stream`](Self::stream) lends that stream.
+    /// [`stream`](Self::stream) lends that stream. A copy from ordinary host memory takes another, and is over when it returns.
     ///
     /// # Errors
     ///

@@ -3,11 +3,12 @@
 use std::{
     cell::Cell,
     mem, ptr,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, Weak},
 };
 
 use crate::{
     Error, ErrorKind, Result,
+    buffer::{RawBuffer, Region},
     jobs::{Job, is_worker},
     lock,
 };
@@ -18,6 +19,9 @@ const MAX_FAILURES: usize = 64;
 /// The most unfinished jobs, so that memory stays level when the host submits faster than they run.
 const MAX_JOBS: usize = 1024;
 
+/// The most bytes of dropped buffers that jobs may keep alive, unless it is one job.
+const MAX_HELD_SIZE: usize = 256 << 20;
+
 /// Each list has the oldest first.
 #[derive(Default)]
 pub struct Ledger {
@@ -25,6 +29,8 @@ pub struct Ledger {
     failures: Mutex<Vec<Error>>,
     /// Some may be done.
     jobs: Mutex<Vec<Arc<Job>>>,
+    /// The large buffers of those jobs.
+    held: Mutex<Vec<(Arc<Job>, Weak<RawBuffer>)>>,
 }
 
 thread_local! {
@@ -45,7 +51,9 @@ impl Ledger {
         mem::take(&mut *lock(&self.failures)).into_iter().find(|error| !error.is_reported())
     }
 
-    pub fn note_job(&self, job: Arc<Job>) {
+    pub fn note_job<'a>(&self, job: Arc<Job>, regions: impl Iterator<Item = Region<'a>>) {
+        let large = regions.filter(|region| region.raw.size().is_ok_and(|size| size > MAX_HELD_SIZE / MAX_JOBS));
+        lock(&self.held).extend(large.map(|region| (job.clone(), region.raw.this.clone())));
         lock(&self.jobs).push(job);
     }
 
@@ -59,7 +67,30 @@ impl Ledger {
             let oldest = jobs[0].clone();
             drop(jobs);
             oldest.wait();
+        } else {
+            drop(jobs);
         }
+        while let Some(oldest) = self.job_that_holds_too_much().filter(|_| !is_worker()) {
+            oldest.wait();
+        }
+    }
+
+    /// The oldest of several jobs that keep dropped buffers alive, if those are too large in all.
+    fn job_that_holds_too_much(&self) -> Option<Arc<Job>> {
+        let held = {
+            let mut held = lock(&self.held);
+            held.retain(|(job, _)| !job.is_done());
+            held.clone()
+        };
+        // Each claim comes with a reference, and the user's own is one more.
+        let share = |raw: &Weak<RawBuffer>| {
+            let (references, raw) = (raw.strong_count(), raw.upgrade()?);
+            (references <= raw.claims.count()).then(|| raw.size().unwrap_or(0) / references.max(1))
+        };
+        let dropped: Vec<_> = held.iter().filter_map(|(job, raw)| Some((job, share(raw)?))).collect();
+        let size = dropped.iter().fold(0, |size, (_, share)| share.saturating_add(size));
+        let (oldest, newest) = (dropped.first()?.0, dropped.last()?.0);
+        (size > MAX_HELD_SIZE && !Arc::ptr_eq(oldest, newest)).then(|| oldest.clone())
     }
 
     pub fn wait_for_jobs(&self) -> Result<()> {
