@@ -39,7 +39,7 @@ pub use falx_macros::{DeviceType, device, kernel, lambda};
 pub use falx_runtime::{
     Buffer, Buffers, Device, DeviceKind, DeviceMemory, Error, ErrorKind, Event, EventFuture, KernelCall, LaunchRange,
     NativeStream, NdRange, PinnedMemory, Queue, Recording, Result, Scope, Sequence, Shape, Storage, StorageMut,
-    SubBuffer, SubBufferMut, TaskResult, Timer, Timing, WriteOnly, scope,
+    SubBuffer, SubBufferMut, TaskResult, Timer, Timing, WriteOnly, jit, scope,
 };
 pub use generated::binding::Bound;
 pub use groups::{Group, NdItem, Reducer, SubGroup, operators};

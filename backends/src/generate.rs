@@ -3,7 +3,7 @@
 use falx_compiler::abi::ARGUMENTS_AT;
 use falx_compiler::ir::{Kernel, VerifyError};
 use falx_compiler::llvm::{self, CompileError, OpenError, Output};
-use falx_compiler::passes::{self, ThreadProgram, Widening};
+use falx_compiler::passes::{self, Note, Pass, Passes, ThreadProgram, Widening};
 
 use crate::link::{LinkError, link_code_object};
 use crate::{Target, machine};
@@ -26,6 +26,8 @@ pub struct Code {
     pub items_per_thread: u32,
     /// What its groups need, if it has any.
     pub group: Option<GroupNeeds>,
+    /// What the passes did.
+    pub notes: Vec<Note>,
 }
 
 /// How to launch a kernel with groups.
@@ -98,18 +100,33 @@ pub fn generate(kernel: &Kernel, target: &Target) -> Result<Code, GenerateError>
 }
 
 /// The choices of a compilation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Options {
+    /// When to run several items in one thread's lanes.
+    pub widening: Widening,
+    /// The passes that do not run.
+    pub off: Passes,
+}
+
+impl From<Widening> for Options {
+    fn from(widening: Widening) -> Self {
+        Self { widening, ..Self::default() }
+    }
+}
+
+/// Compiles kernels for one target.
 #[derive(Clone, Copy, Debug)]
 pub struct Generator<'a> {
     /// What to compile for.
     pub target: &'a Target,
-    /// When to run several items in one thread's lanes.
-    pub widening: Widening,
+    /// How to compile.
+    pub options: Options,
 }
 
 impl<'a> Generator<'a> {
     /// The default choices.
     pub fn new(target: &'a Target) -> Self {
-        Self { target, widening: Widening::default() }
+        Self { target, options: Options::default() }
     }
 
     /// Compiles a kernel.
@@ -123,7 +140,7 @@ impl<'a> Generator<'a> {
                 Target::Cuda { .. } => self.compile(&program, Output::Assembly)?,
                 Target::Amd { .. } => link_code_object(&self.compile(&program, Output::Object)?)?,
             };
-            Ok(Code { bytes, items_per_thread: program.items.into(), group })
+            Ok(Code { bytes, items_per_thread: program.items.into(), group, notes: Vec::new() })
         })
     }
 
@@ -163,11 +180,12 @@ impl<'a> Generator<'a> {
     fn widen(self, simplified: &Kernel) -> Result<ThreadProgram, GenerateError> {
         let mut source = simplified.clone();
         // A CPU's checks run beside its vector work, and it guesses its way past them to the next load.
-        if !matches!(self.target, Target::Cpu(_)) {
+        if !matches!(self.target, Target::Cpu(_)) && !self.options.off.contains(Pass::Hoist) {
             source = passes::hoist_checks(source);
             passes::loads_first(&mut source);
         }
-        let program = passes::distribute(&source, machine::hardware(self.target), self.widening);
+        let widening = if self.options.off.contains(Pass::Widen) { Widening::Never } else { self.options.widening };
+        let program = passes::distribute(&source, machine::hardware(self.target), widening);
         let kernel = passes::simplify(program.kernel);
         kernel.verify()?;
         Ok(ThreadProgram { kernel, ..program })

@@ -11,7 +11,7 @@ mod target;
 pub use falx_compiler::abi;
 pub use falx_compiler::passes::Widening;
 pub use generate::{
-    Code, GenerateError, Generator, GroupNeeds, MAX_GPU_ARGUMENTS_SIZE, MAX_PRIVATE_SIZE, Stage, generate,
+    Code, GenerateError, Generator, GroupNeeds, MAX_GPU_ARGUMENTS_SIZE, MAX_PRIVATE_SIZE, Options, Stage, generate,
 };
 pub use link::LinkError;
 pub use target::{CpuLevel, Target};

@@ -296,7 +296,18 @@ impl Launch {
     pub unsafe fn enqueue(&self, block: &mut Block, stream: Stream, report: Report) -> Result<(), DriverError> {
         report.write_to(block.header());
         // SAFETY: the caller's promise, and `new` has checked the local memory.
-        unsafe { self.kernel.executable.launch(block, stream) }
+        unsafe { self.kernel.launch(block, stream) }
+    }
+
+    /// The same as a step of a replay, whose stream may be capturing.
+    ///
+    /// # Safety
+    ///
+    /// That of [`Self::enqueue`].
+    pub unsafe fn capture(&self, block: &mut Block, stream: Stream, report: Report) -> Result<(), DriverError> {
+        report.write_to(block.header());
+        // SAFETY: as in `enqueue`.
+        unsafe { self.kernel.capture(block, stream) }
     }
 
     /// Runs to its end on a device without streams, and gives its panic.

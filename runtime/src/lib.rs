@@ -44,6 +44,13 @@ pub use recording::{Recording, Sequence};
 pub use reduction::TOTALS_PER_ITEM;
 pub use timer::Timer;
 
+/// What the optimiser does, and how to steer it.
+pub mod jit {
+    pub use falx_compiler::passes::{Note, Pass};
+
+    pub use crate::kernels::{KernelReport, Settings, report, wait_for_compiles};
+}
+
 /// A byte that may be padding.
 type Byte = MaybeUninit<u8>;
 

@@ -6,7 +6,7 @@ use super::{
     Accelerator, Backend, Block, Compiler, DeviceKind, DriverError, Engine, Executable, GroupLimits, Result, Stream,
     block::freeze, image,
 };
-use crate::{Generator, Target, Widening, cpu::Loaded};
+use crate::{Generator, Options, Target, Widening, cpu::Loaded};
 
 /// As much as any GPU has, so that a kernel written for one runs here.
 const LOCAL_MEMORY: u32 = 256 << 10;
@@ -83,8 +83,8 @@ impl Compiler for Cpu {
         None
     }
 
-    fn compile(&self, kernel: &ir::Kernel, widening: Widening) -> Result<Vec<u8>> {
-        Ok(image::pack(Generator { widening, ..Generator::new(&self.target) }.code(kernel)?))
+    fn compile(&self, kernel: &ir::Kernel, options: Options) -> Result<Vec<u8>> {
+        Ok(image::pack(Generator { target: &self.target, options }.code(kernel)?))
     }
 
     unsafe fn load(&self, image: &[u8]) -> Result<Box<dyn Executable>> {

@@ -20,10 +20,11 @@ pub use accelerator::{Accelerator, Direction, Graph, Graphs, Marker, Stream};
 pub use block::{ArgumentWriter, Block, freeze};
 pub use check::{AccessKind, Finding, Step};
 use falx_compiler::ir;
+pub use image::notes;
 use repeat::doublings;
 pub use repeat::repeat;
 
-use crate::{GenerateError, Target, Widening};
+use crate::{GenerateError, Options, Target, Widening};
 
 /// Which back end runs a device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -175,7 +176,7 @@ pub trait Compiler {
     fn compiling_driver(&self) -> Option<&str>;
 
     /// Turns a kernel into an image, which is worth caching: loading it compiles nothing and needs no LLVM.
-    fn compile(&self, kernel: &ir::Kernel, widening: Widening) -> Result<Vec<u8>>;
+    fn compile(&self, kernel: &ir::Kernel, options: Options) -> Result<Vec<u8>>;
 
     /// Makes an image ready to launch.
     ///
@@ -185,8 +186,8 @@ pub trait Compiler {
     unsafe fn load(&self, image: &[u8]) -> Result<Box<dyn Executable>>;
 
     /// Names all that an image depends on besides the kernel and LLVM.
-    fn generator(&self, widening: Widening) -> String {
-        format!("{} {} {widening:?} {:?}", env!("FALX_SOURCE_HASH"), self.target(), self.compiling_driver())
+    fn generator(&self, options: Options) -> String {
+        format!("{} {} {options:?} {:?}", env!("FALX_SOURCE_HASH"), self.target(), self.compiling_driver())
     }
 }
 

@@ -20,7 +20,7 @@ pub fn emulate(
     buffers: &mut [Data],
 ) -> Result<Option<PanicRecord>, String> {
     let target = &Target::amd(&architecture.to_string());
-    let code = Generator { target, widening }.code(kernel).map_err(|error| error.to_string())?;
+    let code = Generator { target, options: widening.into() }.code(kernel).map_err(|error| error.to_string())?;
     let mut gpu = Gpu::new(architecture)?;
     let module = gpu.load(&code.bytes)?;
 

@@ -51,8 +51,9 @@ pub fn gpus() -> impl Iterator<Item = Target> {
 }
 
 pub fn load(kernel: &Kernel, target: &Target, widening: Widening) -> Loaded {
-    let code =
-        Generator { target, widening }.code(kernel).unwrap_or_else(|error| panic!("{target}: {error}\n{kernel}"));
+    let code = Generator { target, options: widening.into() }
+        .code(kernel)
+        .unwrap_or_else(|error| panic!("{target}: {error}\n{kernel}"));
     Loaded::new(&code).unwrap()
 }
 

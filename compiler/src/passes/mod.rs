@@ -3,12 +3,14 @@
 mod hoist;
 mod loads_first;
 mod simplify;
+mod switches;
 mod widen;
 mod write;
 
 pub use hoist::hoist_checks;
 pub use loads_first::loads_first;
 pub use simplify::simplify;
+pub use switches::{Note, Pass, Passes};
 pub use widen::{Area, Hardware, Simd, ThreadProgram, Widening, distribute};
 
 use crate::ir::{Kernel, Op};

@@ -186,7 +186,7 @@ impl Plan {
                 Step::Launch(launch, arguments) => {
                     let mut block = Block::new();
                     fill_block(&mut block, launch, arguments, at);
-                    launch.enqueue(&mut block, stream, reports.slot(index, SERIAL))
+                    launch.capture(&mut block, stream, reports.slot(index, SERIAL))
                 }
                 Step::Fill(to, pattern) => accelerator.fill(stream, at(to), to.size, pattern.unit()),
                 Step::Copy(from, to) => accelerator.copy(stream, Direction::Within, at(from), at(to), to.size),

@@ -19,7 +19,7 @@ use super::{
     DeviceKind, DriverError, GroupLimits, Result,
     gpu::{Api, Facts, GraphApi, Grid, Limits, Refusal, Vendor},
 };
-use crate::{Code, Generator, Target, Widening};
+use crate::{Code, Generator, Options, Target};
 
 /// The same on every GPU that CUDA 12 supports.
 const GRID: Limits = Limits { group: [64, 1024, 1024], groups: [65_535, 65_535, i32::MAX as u32] };
@@ -153,14 +153,14 @@ impl Vendor for Cuda {
         }
     }
 
-    fn compile(&self, kernel: &ir::Kernel, widening: Widening) -> Result<Code> {
+    fn compile(&self, kernel: &ir::Kernel, options: Options) -> Result<Code> {
         let mut code = thread::scope(|scope| {
             self.compiler_loaded.call_once(|| {
                 // The driver's compiler is a large library, which can load while LLVM does. A failure will show again.
                 let load = || self.enter(|| assemble::load_compiler(&self.driver.own));
                 _ = thread::Builder::new().spawn_scoped(scope, load);
             });
-            Generator { widening, ..Generator::new(&self.facts.target) }.code(kernel)
+            Generator { target: &self.facts.target, options }.code(kernel)
         })?;
         if self.is_chained {
             code.bytes = chain::with_wait(&code.bytes);

@@ -17,7 +17,7 @@ pub use table::{Explain, Refusal, Status, find};
 pub use vendor::{Api, ApiNames, Facts, GraphApi, GraphApiNames, Vendor};
 
 use super::{Accelerator, Backend, Compiler, DeviceKind, Engine, Executable, GroupLimits, Result, Stream, image};
-use crate::{Target, Widening};
+use crate::{Options, Target, Widening};
 
 /// A vendor's GPU as a back end.
 pub struct Gpu<V> {
@@ -83,8 +83,8 @@ impl<V: Vendor> Compiler for Gpu<V> {
         self.vendor.facts().compiling_driver.as_deref()
     }
 
-    fn compile(&self, kernel: &ir::Kernel, widening: Widening) -> Result<Vec<u8>> {
-        self.vendor.compile(kernel, widening).map(image::pack)
+    fn compile(&self, kernel: &ir::Kernel, options: Options) -> Result<Vec<u8>> {
+        self.vendor.compile(kernel, options).map(image::pack)
     }
 
     unsafe fn load(&self, image: &[u8]) -> Result<Box<dyn Executable>> {

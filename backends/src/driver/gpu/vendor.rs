@@ -6,7 +6,7 @@ use falx_compiler::ir;
 
 use super::{Grid, Limits, Refusal, table};
 use crate::{
-    Code, Generator, Target, Widening,
+    Code, Generator, Options, Target,
     driver::{DeviceKind, GroupLimits, Result},
 };
 
@@ -110,8 +110,8 @@ pub trait Vendor: Send + Sync + Sized + 'static {
     fn enter<T>(&self, calls: impl FnOnce() -> Result<T>) -> Result<T>;
 
     /// Code that [`Api::load_module`] takes without compiling.
-    fn compile(&self, kernel: &ir::Kernel, widening: Widening) -> Result<Code> {
-        Ok(Generator { widening, ..Generator::new(&self.facts().target) }.code(kernel)?)
+    fn compile(&self, kernel: &ir::Kernel, options: Options) -> Result<Code> {
+        Ok(Generator { target: &self.facts().target, options }.code(kernel)?)
     }
 
     /// See [`Backend::for_graph_steps`](crate::driver::Backend::for_graph_steps).

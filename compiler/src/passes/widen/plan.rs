@@ -36,7 +36,7 @@ impl Simd {
 }
 
 /// When to widen.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Widening {
     /// Where it is expected to be faster.
     #[default]

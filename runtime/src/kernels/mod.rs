@@ -1,44 +1,85 @@
 //! From a kernel's source to its loaded code, through the caches.
 
+mod background;
+mod code;
+mod report;
+mod settings;
+
 use std::{
     env, ptr,
     sync::atomic::{AtomicPtr, Ordering},
 };
 
+pub use background::compile_in_background;
+pub use background::wait_for_compiles;
+use code::{Loaded, Loader};
 use falx_backends::{
-    Widening,
-    driver::{Backend, Compiler, Engine, Executable, GroupLimits},
+    Options, Widening,
+    driver::{Backend, Block, DriverError, GroupLimits, Stream},
 };
-use falx_compiler::{
-    Program,
-    cache::{Disk, Key, OnceMap},
-    ir,
-    source::Specialization,
-};
+use falx_compiler::{Program, cache::OnceMap, ir, source::Specialization};
+use report::Notes;
+pub use report::{KernelReport, report};
+pub use settings::Settings;
+use tracing::field::Empty;
 
-use tracing::{Span, field::Empty};
-
-use crate::{
-    Error, ErrorKind, Result,
-    jobs::{guard_exit_before_drivers, holding_off_exit, is_worker},
-    launch::Request,
-    range::Extents,
-};
+use crate::{Error, ErrorKind, Result, launch::Request, range::Extents};
 
 /// A kernel that is ready to launch on one device.
 pub struct Kernel {
     pub program: Program,
-    pub executable: &'static dyn Executable,
     pub prints: bool,
     /// The bytes of local memory that it declares.
     pub local_size: u64,
     /// Where the arguments have the address of each buffer that its atomics work on.
     pub atomic_buffers: Vec<u32>,
+    pub notes: Notes,
+    generic: &'static Loaded,
     variant: Variant,
 }
 
-/// The address of a kernel's source, the [`Widening`] that it is compiled with, and what lowering is told.
-type Variant = (usize, Widening, Specialization);
+/// What picks a kernel's generic code.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Variant {
+    /// The address of its source.
+    source: usize,
+    widening: Widening,
+    specialization: Specialization,
+    settings: Settings,
+}
+
+impl Kernel {
+    /// Launches the best code that it has for these arguments.
+    ///
+    /// # Safety
+    ///
+    /// That of [`Executable::launch`](falx_backends::driver::Executable::launch).
+    #[inline]
+    pub unsafe fn launch(&'static self, block: &mut Block, stream: Stream) -> Result<(), DriverError> {
+        // SAFETY: the caller's promise.
+        unsafe { self.generic.executable.launch(block, stream) }
+    }
+
+    /// The same into a stream that is capturing a graph, where nothing can be timed.
+    ///
+    /// # Safety
+    ///
+    /// That of [`Self::launch`].
+    pub unsafe fn capture(&'static self, block: &mut Block, stream: Stream) -> Result<(), DriverError> {
+        // SAFETY: the caller's promise.
+        unsafe { self.launch(block, stream) }
+    }
+
+    /// Rises whenever better code arrives, so that a graph from before is worth capturing again.
+    pub fn generation(&self) -> usize {
+        0
+    }
+
+    /// Those of the thread that asked for it.
+    pub fn settings(&self) -> Settings {
+        self.variant.settings
+    }
+}
 
 /// The kernels of one device.
 pub struct Kernels {
@@ -48,15 +89,15 @@ pub struct Kernels {
     /// `FALX_WIDEN`, with which small tests reach the code of large launches.
     forced_widening: Option<Widening>,
     /// The launch table.
-    by_source: OnceMap<(usize, u8, Specialization), Kernel>,
+    by_source: OnceMap<Variant, Kernel>,
     /// Entries of `by_source`, or null, placed by a few bits of their key. Reading one takes no lock.
     recent: [AtomicPtr<Kernel>; 64],
-    /// One instantiation can have several addresses, and different kernels can lower to the same IR.
-    by_key: OnceMap<Key, Box<dyn Executable>>,
+    loader: Loader,
 }
 
 impl Kernels {
     pub fn new(backend: &'static dyn Backend) -> Result<Self> {
+        Settings::read_environment()?;
         let forced_widening = match env::var_os("FALX_WIDEN").unwrap_or_default().to_string_lossy().as_ref() {
             "" => None,
             "always" => Some(Widening::Always),
@@ -70,7 +111,15 @@ impl Kernels {
         };
         let recent = [const { AtomicPtr::new(ptr::null_mut()) }; _];
         let (groups, traces) = (backend.groups(), backend.traces());
-        Ok(Self { backend, groups, traces, forced_widening, by_source: OnceMap::new(), recent, by_key: OnceMap::new() })
+        Ok(Self {
+            backend,
+            groups,
+            traces,
+            forced_widening,
+            by_source: OnceMap::new(),
+            recent,
+            loader: Loader::new(backend),
+        })
     }
 
     /// The kernel for a launch. A GPU's wide accesses need each buffer to start at an aligned address.
@@ -80,8 +129,8 @@ impl Kernels {
         if let Some(kernel) = self.find_recent(&variant) {
             return Ok(kernel);
         }
-        let key = (variant.0, variant.1 as u8, variant.2);
-        let kernel = self.by_source.get_or_make(key, || self.make(request, variant))?;
+        let lower = || Ok((request.source)(variant.specialization)?);
+        let kernel = self.by_source.get_or_make(variant, || self.make(lower, variant))?;
         self.recent_place(&variant).store(ptr::from_ref(kernel).cast_mut(), Ordering::Release);
         Ok(kernel)
     }
@@ -105,7 +154,7 @@ impl Kernels {
     #[inline(always)]
     fn recent_place(&self, variant: &Variant) -> &AtomicPtr<Kernel> {
         // Functions are 16-aligned.
-        &self.recent[(variant.0 / 16 + variant.1 as usize) % self.recent.len()]
+        &self.recent[(variant.source / 16 + variant.widening as usize) % self.recent.len()]
     }
 
     #[inline(always)]
@@ -120,70 +169,32 @@ impl Kernels {
             .group
             .or(*covering_group)
             .map(|[z, y, x]| ir::Group { size: [z as u32, y as u32, x as u32], sub_group_size });
-        (
-            *source as usize,
-            widening,
-            Specialization { group, has_offset: extents.offset.is_some(), traces: self.traces },
-        )
+        let specialization = Specialization { group, has_offset: extents.offset.is_some(), traces: self.traces };
+        Variant { source: *source as usize, widening, specialization, settings: Settings::current() }
+    }
+
+    /// Whether code can be made for particular launches: specialised, fused or tuned.
+    pub fn is_jit(&self) -> bool {
+        self.loader.is_jit()
+    }
+
+    /// Compiles a program that the runtime has made for launches like `request`. The caller keeps the kernel.
+    pub fn adopt(&self, program: Program, request: &Request, is_aligned: bool, settings: Settings) -> Result<Kernel> {
+        self.make(|| Ok(program), Variant { settings, ..self.variant(request, is_aligned) })
     }
 
     #[cold]
-    fn make(&self, request: &Request, variant: Variant) -> Result<Kernel> {
+    fn make(&self, lower: impl FnOnce() -> Result<Program>, variant: Variant) -> Result<Kernel> {
         let span =
             tracing::info_span!("compile", kernel = Empty, device = self.backend.name(), cached = Empty).entered();
-        let program = (request.source)(variant.2)?;
+        let program = lower()?;
         span.record("kernel", &program.name);
-        let executable =
-            self.executable(&program.kernel, variant.1, &span).map_err(|error| error.in_kernel(&program))?;
+        let options = Options { off: variant.settings.off, ..variant.widening.into() };
+        let generic = self.loader.load(&program.kernel, options, &span).map_err(|error| error.in_kernel(&program))?;
+        let notes = Notes::new(&program.name, self.backend.name());
+        generic.notes.iter().for_each(|note| notes.add(note.clone()));
         let (local_size, atomic_buffers) = (local_size(&program.kernel), atomic_buffers(&program.kernel));
-        Ok(Kernel { prints: program.kernel.prints(), local_size, atomic_buffers, program, executable, variant })
-    }
-
-    fn executable(&self, kernel: &ir::Kernel, widening: Widening, span: &Span) -> Result<&'static dyn Executable> {
-        let compiler = match self.backend.engine() {
-            Engine::Compiler(compiler) => compiler,
-            Engine::Interpreter(prepare) => return Ok(Box::leak(prepare(kernel)?)),
-        };
-        let key =
-            Key::new(kernel, &compiler.generator(widening)).map_err(|error| Error::new(ErrorKind::Compile, error))?;
-        Ok(&**self.by_key.get_or_make(key, || Self::load_or_compile(compiler, key, kernel, widening, span))?)
-    }
-
-    fn load_or_compile(
-        compiler: &dyn Compiler,
-        key: Key,
-        kernel: &ir::Kernel,
-        widening: Widening,
-        span: &Span,
-    ) -> Result<Box<dyn Executable>> {
-        let disk = Disk::global();
-        if let Some(image) = disk.and_then(|disk| disk.load(key))
-            // SAFETY: the checksum shows that this user stored these bytes under this key, which names this back end.
-            && let Ok(executable) = unsafe { compiler.load(&image) }
-        {
-            span.record("cached", true);
-            return Ok(executable);
-        }
-        let image = Self::compile(compiler, kernel, widening)?;
-        // SAFETY: this back end has just made it.
-        let executable = unsafe { compiler.load(&image) }?;
-        if let Some(disk) = disk {
-            disk.store(key, &image);
-        }
-        Ok(executable)
-    }
-
-    /// A host task may be compiling when the process exits, which must wait before it runs LLVM's destructors.
-    fn compile(compiler: &dyn Compiler, kernel: &ir::Kernel, widening: Widening) -> Result<Vec<u8>> {
-        if !is_worker() {
-            return Ok(compiler.compile(kernel, widening)?);
-        }
-        holding_off_exit(|| {
-            // Any error comes again from compiling.
-            _ = falx_compiler::llvm::open();
-            guard_exit_before_drivers();
-            Ok(compiler.compile(kernel, widening)?)
-        })
+        Ok(Kernel { prints: program.kernel.prints(), local_size, atomic_buffers, notes, program, generic, variant })
     }
 }
 
