@@ -31,6 +31,7 @@ mod library;
 pub mod math;
 pub mod mirror;
 mod number;
+pub mod target;
 mod view;
 
 pub use falx_compiler::Location;

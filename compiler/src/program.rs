@@ -14,6 +14,8 @@ pub const MAX_PANIC_WORDS: usize = 58;
 pub struct Program {
     /// The kernel function's name.
     pub name: String,
+    /// Where its body starts.
+    pub location: Location,
     /// The code.
     pub kernel: ir::Kernel,
     /// What each panic and print in the code says.

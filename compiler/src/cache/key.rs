@@ -9,19 +9,26 @@ use crate::{ir, llvm};
 
 /// A BLAKE3 hash of all that compiled code depends on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Key(pub(super) [u8; 32]);
+pub struct Key(pub [u8; 32]);
 
 impl Key {
     /// The key of a kernel as lowered. `generator` names everything between it and the code but LLVM: Falx's own
     /// sources, the target, and the driver if that compiles. LLVM is found but not opened.
     pub fn new(kernel: &ir::Kernel, generator: &str) -> Result<Self, llvm::OpenError> {
-        // Taken apart so that a new field cannot be forgotten.
-        let ir::Kernel { dimensions, group, float_mode, arguments_size, memories, values, regions, body } = kernel;
-        let kernel = (dimensions, group, float_mode, arguments_size, memories, values, regions, body);
-        Ok(Self::of((llvm::identity()?, generator, kernel)))
+        Ok(Self::of((llvm::identity()?, Self::for_any_llvm(kernel, generator))))
     }
 
-    pub(super) fn of(value: impl Hash) -> Self {
+    /// The same without LLVM, for code that was compiled elsewhere.
+    pub fn for_any_llvm(kernel: &ir::Kernel, generator: &str) -> Self {
+        // Taken apart so that a new field cannot be forgotten.
+        let ir::Kernel { dimensions, group, float_mode, arguments_size, memories, values, regions, body, lines } =
+            kernel;
+        let lines = (!lines.is_empty()).then(|| Vec::from_iter(kernel.instructions().map(|it| lines.of(it))));
+        Self::of((generator, dimensions, group, float_mode, arguments_size, memories, values, regions, body, lines))
+    }
+
+    /// The key of anything else.
+    pub fn of(value: impl Hash) -> Self {
         let mut transcript = Transcript(Vec::new());
         value.hash(&mut transcript);
         Self(blake3::hash(&transcript.0).into())

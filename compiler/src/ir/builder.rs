@@ -5,8 +5,8 @@ use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
 use super::{
-    Binary, Cast, Compare, Exit, FloatMode, Instruction, Kernel, Label, Memory, MemoryData, Op, Region, RegionData,
-    Report, Scalar, Space, Type, Unary, Value, ValueData, Values, fold,
+    Binary, Cast, Compare, Exit, FloatMode, Instruction, Kernel, Label, Line, Lines, Memory, MemoryData, Op, Region,
+    RegionData, Report, Scalar, Space, Type, Unary, Value, ValueData, Values, fold,
 };
 
 /// A kernel under construction.
@@ -15,6 +15,8 @@ pub struct Builder {
     pub kernel: Kernel,
     /// The region that instructions are appended to.
     pub region: Region,
+    /// The source line that they get.
+    pub line: Option<Line>,
     constants: FxHashMap<ValueData, Value>,
     labels: usize,
 }
@@ -24,9 +26,10 @@ impl Builder {
     pub fn new(dimensions: u8, float_mode: FloatMode) -> Self {
         let mut regions = PrimaryMap::new();
         let body = regions.push(RegionData { parameters: Values::new(), instructions: Vec::new(), exit: Exit::Return });
-        let (memories, values) = (PrimaryMap::new(), PrimaryMap::new());
-        let kernel = Kernel { dimensions, group: None, float_mode, arguments_size: 0, memories, values, regions, body };
-        Self { kernel, region: body, constants: FxHashMap::default(), labels: 0 }
+        let (memories, values, lines) = (PrimaryMap::new(), PrimaryMap::new(), Lines::default());
+        let kernel =
+            Kernel { dimensions, group: None, float_mode, arguments_size: 0, memories, values, regions, body, lines };
+        Self { kernel, region: body, line: None, constants: FxHashMap::default(), labels: 0 }
     }
 
     /// Starts a kernel with an empty body, and with the signature and memories of `source`.
@@ -43,7 +46,7 @@ impl Builder {
         let labels = kernel.instructions().filter_map(|it| it.op.label()).max().map_or(0, |last| last.index() + 1);
         let constants = kernel.values.iter().filter(|(_, data)| data.constant.is_some());
         let constants = constants.map(|(value, &data)| (data, value)).collect();
-        Self { region: kernel.body, kernel, constants, labels }
+        Self { region: kernel.body, kernel, line: None, constants, labels }
     }
 
     /// A label that no construct has yet.
@@ -70,7 +73,11 @@ impl Builder {
 
     /// Appends an instruction as it is.
     pub fn push(&mut self, op: Op, results: Values) {
-        self.kernel.regions[self.region].instructions.push(Instruction { op, results });
+        let instruction = Instruction { op, results };
+        if let Some(line) = &self.line {
+            self.kernel.lines.insert(&instruction, line);
+        }
+        self.kernel.regions[self.region].instructions.push(instruction);
     }
 
     /// Appends an instruction with one result.

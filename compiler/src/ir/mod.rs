@@ -35,8 +35,10 @@
 //! from [`Op::Launch`] on. It has no `GlobalId`, so the words of each panic start with the item's position. The exception
 //! is a kernel with groups on a GPU, which is its own thread program.
 
+mod assembly;
 mod builder;
 pub mod fold;
+mod lines;
 mod ops;
 mod print;
 mod shared;
@@ -47,7 +49,9 @@ mod visit;
 use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 
+pub use assembly::{Assembly, Dialect, Piece};
 pub use builder::Builder;
+pub use lines::{Line, Lines};
 pub use ops::{Binary, Cast, Compare, Unary};
 pub use shared::{Atomic, AtomicOp, Group, Ordering, Scope};
 pub use types::{Scalar, Type};
@@ -77,7 +81,7 @@ handles! {
 /// A short list of values.
 pub type Values = SmallVec<[Value; 4]>;
 
-/// All that generated code depends on. It holds no names or source positions.
+/// All that generated code depends on. It holds no names, and by default no source positions.
 #[derive(Clone, Debug)]
 pub struct Kernel {
     /// How many dimensions the range has: 1 to 3.
@@ -96,6 +100,8 @@ pub struct Kernel {
     pub regions: PrimaryMap<Region, RegionData>,
     /// The outermost region.
     pub body: Region,
+    /// Where its instructions come from.
+    pub lines: Lines,
 }
 
 /// What a back end may do with floats.
@@ -210,10 +216,13 @@ pub enum Op {
     /// Whether any item of the launch is known to have panicked, as a `Bool`. A loop that asks sees it in the end. An item
     /// that gets true returns, which counts as a panic for its group's collectives.
     HasFailed,
-    /// Names the source of the accesses to shared memory that follow. Only kernels for the `check` device have these.
+    /// Names the source of the accesses to shared memory that follow. Only kernels for the `check` device have these, and
+    /// kernels with [`Lines`] before their barriers.
     At(Site),
     /// Whether the target has the `Approximate…` operations, as a `Bool`. A back end first makes it a constant.
     HasApproximations,
+    /// A vendor's own instructions.
+    Assembly(Box<Assembly>),
     /// An operation on one value, giving the same type.
     Unary(Unary, Value),
     /// An operation on two values of one type.

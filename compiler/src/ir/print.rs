@@ -64,7 +64,11 @@ impl<'a> Printer<'a> {
 
     fn region(&mut self, region: Region, depth: usize) -> fmt::Result {
         let region = &self.kernel.regions[region];
+        let mut shown = None;
         for instruction in &region.instructions {
+            if let Some(line) = self.kernel.lines.of(instruction).filter(|&line| shown.replace(line) != Some(line)) {
+                self.line(depth, &format!("// {}:{}", line.file, line.number))?;
+            }
             self.instruction(instruction, depth)?;
         }
         let exit = self.exit(&region.exit);
@@ -99,6 +103,9 @@ impl<'a> Printer<'a> {
             Op::Barrier(scope) => format!("barrier {}", snake_case(scope)),
             Op::Fence(ordering, scope) => format!("fence {} {}", snake_case(ordering), snake_case(scope)),
             Op::At(site) => format!("at {site}"),
+            Op::Assembly(it) => {
+                format!("{}{} {:?}", snake_case(it.dialect), if it.is_volatile { " volatile" } else { "" }, it.text)
+            }
             Op::Count(_) => "count".into(),
             Op::Ballot(_) => "ballot".into(),
             Op::Shuffle { .. } => "shuffle".into(),

@@ -150,7 +150,9 @@ impl<'a> Verifier<'a> {
     }
 
     fn types(&self, op: &Op, results: &[Value]) -> Checked {
-        if op.label().is_none() {
+        if op.is_volatile_assembly() {
+            require(results.len() <= 1, "an operation has its number of results")?;
+        } else if op.label().is_none() {
             let has_result =
                 !op.has_effect() || *op == Op::HasFailed || matches!(op, Op::Atomic(it) if it.op != AtomicOp::Store);
             require(results.len() == usize::from(has_result), "an operation has its number of results")?;
@@ -180,6 +182,8 @@ impl<'a> Verifier<'a> {
             Op::Atomic(ref atomic) => return self.atomic(atomic, results),
             Op::Fence(ordering, _) => return require(ordering != Ordering::Relaxed, "a fence orders something"),
             Op::At(_) => true,
+            Op::Assembly(ref assembly) => (assembly.operands.iter().chain(results))
+                .all(|&value| matches!(ty(value).scalar.bits(), 16 | 32 | 64) && ty(value).lanes == result.lanes),
             Op::HasFailed | Op::HasApproximations => result == Scalar::Bool.into(),
             Op::Unary(op, a) => ty(a) == result && op.takes(result.scalar),
             Op::Binary(op, a, b) => all_like_result(&[a, b]) && op.takes(result.scalar),

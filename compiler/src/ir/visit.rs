@@ -18,6 +18,7 @@ macro_rules! each_operand {
             Op::Launch(..) | Op::Address(_) | Op::LaneIds => {}
             Op::Count(a) | Op::Ballot(a) | Op::MaskBits(a) => $visit(a),
             Op::Atomic(atomic) => atomic.operands.$iter().for_each($visit),
+            Op::Assembly(assembly) => assembly.operands.$iter().for_each($visit),
             Op::Unary(_, a) | Op::Cast(_, a) | Op::Splat(a) | Op::Any(a) | Op::FirstLane(a) => $visit(a),
             Op::Load { offset: a, .. } | Op::If { condition: a, .. } => $visit(a),
             Op::Binary(_, a, b)
@@ -99,6 +100,12 @@ impl Op {
     pub fn has_effect(&self) -> bool {
         matches!(self, Self::Store { .. } | Self::StoreLanes { .. } | Self::Assert { .. } | Self::Print(_))
             || matches!(self, Self::Barrier(_) | Self::Atomic(_) | Self::Fence(..) | Self::HasFailed | Self::At(_))
+            || self.is_volatile_assembly()
+    }
+
+    /// Whether it is a vendor's instructions that may do anything but touch the kernel's memories.
+    pub fn is_volatile_assembly(&self) -> bool {
+        matches!(self, Self::Assembly(assembly) if assembly.is_volatile)
     }
 
     /// For a collective, the items that run it together.
@@ -113,7 +120,9 @@ impl Op {
 
     /// Whether it depends on what other items do meanwhile, so that its place in the code matters.
     pub fn observes_others(&self) -> bool {
-        self.collective_scope().is_some() || matches!(self, Self::Atomic(_) | Self::HasFailed)
+        self.collective_scope().is_some()
+            || matches!(self, Self::Atomic(_) | Self::HasFailed)
+            || self.is_volatile_assembly()
     }
 }
 

@@ -47,6 +47,8 @@ pub struct Machine {
 /// What to make.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Output {
+    /// LLVM IR before any pass, as text.
+    PlainLlvmIr,
     /// Optimised LLVM IR, as text.
     LlvmIr,
     /// Assembly or PTX.
@@ -78,17 +80,23 @@ pub fn compile(
     // SAFETY: `errors` outlives the context, and is read only after the last call that could report one.
     unsafe { core::LLVMContextSetDiagnosticHandler(context.raw(), Some(collect_error), (&raw mut errors).cast()) };
     let target = target_machine(machine, &program.kernel)?;
+    // Comments name the spills, and give AMD's counts of registers.
+    let is_for_reading = machine.isa != Isa::Nvptx && output == Output::Assembly && !program.kernel.lines.is_empty();
+    target.set_asm_verbosity(is_for_reading);
     let module = context.create_module("falx");
     module.set_triple(&target.get_triple());
     module.set_data_layout(&target.get_target_data().get_data_layout());
     emit::kernel(&context, &module, program, machine)?;
     module.verify().map_err(CompileError::new)?;
+    if output == Output::PlainLlvmIr {
+        return Ok(module.to_string().into_bytes());
+    }
     module.run_passes(&pipeline(&program.kernel), &target, PassBuilderOptions::create()).map_err(CompileError::new)?;
     if machine.isa == Isa::Amdgpu {
         amd_faults::avoid(&module, library.version().major)?;
     }
     let file_type = match output {
-        Output::LlvmIr => return Ok(module.to_string().into_bytes()),
+        Output::PlainLlvmIr | Output::LlvmIr => return Ok(module.to_string().into_bytes()),
         Output::Assembly => FileType::Assembly,
         Output::Object => FileType::Object,
     };

@@ -12,6 +12,10 @@ impl<'a> Lowering<'a> {
             Intrinsic::Undefined => return Ok(Value::Undefined),
             Intrinsic::Length | Intrinsic::Element | Intrinsic::Subslice => return self.slice_intrinsic(arguments),
             Intrinsic::Atomic(ops) => return self.atomic(ops, arguments),
+            Intrinsic::Architecture => return Ok(self.architecture()),
+            Intrinsic::Assembly { dialect, is_volatile, result } => {
+                return self.assembly(dialect, is_volatile, result, arguments);
+            }
             Intrinsic::Fence => return self.fence(&arguments),
             Intrinsic::Group(intrinsic) => return self.group_intrinsic(intrinsic, arguments),
             _ => {}

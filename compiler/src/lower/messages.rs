@@ -47,6 +47,10 @@ impl Messages {
         index as u32
     }
 
+    pub fn text(&self, index: usize) -> &str {
+        &self.strings[index]
+    }
+
     pub fn finish(self) -> PrimaryMap<Site, crate::Message> {
         let strings: Arc<[String]> = self.strings.into();
         let messages = self.sites.into_iter().map(|(_, (location, text))| {

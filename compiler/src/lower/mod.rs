@@ -14,6 +14,7 @@ mod converge;
 mod expressions;
 mod groups;
 mod intrinsics;
+mod lines;
 mod memory;
 mod messages;
 mod operators;
@@ -23,6 +24,9 @@ mod sharing;
 mod ssa;
 mod storage;
 mod value;
+mod vendor;
+
+use std::sync::Arc;
 
 use falx_syntax::Position;
 use rustc_hash::FxHashMap;
@@ -33,7 +37,7 @@ use self::messages::Messages;
 use self::ssa::Ssa;
 use self::storage::Storage;
 use self::value::{Operand, Value};
-use crate::ir::{self, Exit, FloatMode, Op};
+use crate::ir::{self, Exit, FloatMode};
 use crate::source::{FloatChoice, ItemForm, KernelSource, Specialization, Support};
 use crate::{Location, LowerError, Origin, Program};
 
@@ -123,6 +127,8 @@ struct Lowering<'a> {
     frames: Vec<Frame<'a>>,
     /// The innermost expression of the user's own code.
     position: Option<(&'a Instance, Position)>,
+    /// The full path of each file that has a line.
+    source_files: FxHashMap<&'a str, Arc<str>>,
     expressions: usize,
 }
 
@@ -155,6 +161,7 @@ impl<'a> Lowering<'a> {
             ssa: Ssa::new(builder),
             frames: Vec::new(),
             position: None,
+            source_files: FxHashMap::default(),
             expressions: 0,
         }
     }
@@ -173,16 +180,14 @@ impl<'a> Lowering<'a> {
     }
 
     fn finish(mut self, name: String) -> Result<Program, (Location, String)> {
+        let location = self.location();
         let mut builder = self.ssa.finish();
+        builder.line = None;
         converge::converge(&mut builder, &mut self.messages, &|label| locate(self.branches[&label]))?;
         if !self.specialization.traces {
-            builder
-                .kernel
-                .regions
-                .values_mut()
-                .for_each(|region| region.instructions.retain(|it| !matches!(it.op, Op::At(_))));
+            lines::drop_marks(&mut builder.kernel);
         }
-        Ok(Program { name, kernel: builder.kernel, messages: self.messages.finish(), origins: self.origins })
+        Ok(Program { name, location, kernel: builder.kernel, messages: self.messages.finish(), origins: self.origins })
     }
 
     fn settle(&mut self, source: &KernelSource) -> Flow<()> {
@@ -223,6 +228,9 @@ impl<'a> Lowering<'a> {
     }
 
     fn ir(&mut self) -> &mut ir::Builder {
+        if self.specialization.lines {
+            self.ssa.builder.line = self.line();
+        }
         &mut self.ssa.builder
     }
 

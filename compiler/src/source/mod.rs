@@ -118,6 +118,17 @@ pub enum Intrinsic {
     FloatToHalf,
     /// Whether the kernel asked for `fp = fast` and the target has the approximate operations.
     Approximates,
+    /// The variant's index in [`Specialization::architecture`] and its number, as two `u32`.
+    Architecture,
+    /// A vendor's instructions, from a constant text and a tuple of numbers.
+    Assembly {
+        /// Their language.
+        dialect: ir::Dialect,
+        /// See [`ir::Assembly::is_volatile`].
+        is_volatile: bool,
+        /// The type of the result, if there is one.
+        result: Option<Primitive>,
+    },
     /// The length of a slice.
     Length,
     /// A reference to an element of a slice, unchecked.
@@ -187,6 +198,24 @@ pub struct Specialization {
     pub has_offset: bool,
     /// Whether the device wants [`ir::Op::At`].
     pub traces: bool,
+    /// Whether to fill [`ir::Kernel::lines`].
+    pub lines: bool,
+    /// What the kernel is told when it asks for its target.
+    pub architecture: Architecture,
+}
+
+/// What a kernel can know of its target.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Architecture {
+    /// No machine code is made.
+    #[default]
+    None,
+    /// A level of x86-64, from 1 to 4.
+    Cpu(u16),
+    /// The number in `sm_90`.
+    Cuda(u16),
+    /// The hexadecimal number in `gfx942`.
+    Hip(u16),
 }
 
 /// The library functions that some of Rust's own operators need.

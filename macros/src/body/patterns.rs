@@ -218,14 +218,19 @@ impl Translator {
 
 /// Whether a pattern has a `ref mut`, which needs the matched place to be mutable.
 pub(super) fn borrows_mutably(pattern: &Pat) -> bool {
-    struct Search(bool);
+    any_part(pattern, |part| matches!(part, Pat::Ident(it) if it.by_ref.is_some() && it.mutability.is_some()))
+}
+
+/// Whether a pattern, or any inside it, passes the test.
+pub(super) fn any_part(pattern: &Pat, test: fn(&Pat) -> bool) -> bool {
+    struct Search(fn(&Pat) -> bool, bool);
     impl VisitMut for Search {
-        fn visit_pat_ident_mut(&mut self, binding: &mut syn::PatIdent) {
-            self.0 |= binding.by_ref.is_some() && binding.mutability.is_some();
-            syn::visit_mut::visit_pat_ident_mut(self, binding);
+        fn visit_pat_mut(&mut self, part: &mut Pat) {
+            self.1 |= self.0(part);
+            syn::visit_mut::visit_pat_mut(self, part);
         }
     }
-    let mut search = Search(false);
+    let mut search = Search(test, false);
     search.visit_pat_mut(&mut pattern.clone());
-    search.0
+    search.1
 }

@@ -8,6 +8,7 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Ident, Pat, Path, parse_quote_spanned};
 
 use super::Translator;
+use super::patterns::any_part;
 use crate::names::{names_type, without_arguments};
 
 /// What a shadow must ask about one name.
@@ -63,15 +64,7 @@ pub(super) fn inspected(value: TokenStream, arms: &TokenStream) -> TokenStream {
 
 /// Whether a pattern that cannot fail may have a question.
 pub(super) fn has_alternatives(pattern: &Pat) -> bool {
-    struct Search(bool);
-    impl VisitMut for Search {
-        fn visit_pat_or_mut(&mut self, _: &mut syn::PatOr) {
-            self.0 = true;
-        }
-    }
-    let mut search = Search(false);
-    search.visit_pat_mut(&mut pattern.clone());
-    search.0
+    any_part(pattern, |part| matches!(part, Pat::Or(_)))
 }
 
 /// Removes every binding but this one, since rustc limits those that nest.

@@ -5,11 +5,13 @@
 
 mod approximate;
 mod arithmetic;
+mod assembly;
 mod atomics;
 mod build;
 mod groups;
 mod isa;
 mod lanes;
+mod lines;
 mod memory;
 mod ptx;
 mod report;
@@ -25,6 +27,7 @@ use inkwell::values::{BasicValueEnum, FunctionValue, MetadataValue, PhiValue, Po
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
+use self::lines::Locator;
 pub(super) use self::ptx::PURE;
 use super::{CompileError, Isa, Machine};
 use crate::ir::{Exit, Instruction, Kernel, Label, Launch, Memory, Op, Region, Value};
@@ -75,6 +78,8 @@ struct Emitter<'a, 'c> {
     /// The code that reports a panic, shared by all with the same number of words.
     panics: FxHashMap<usize, Landing<'c>>,
     own_reports: u32,
+    /// `None` for a kernel without lines.
+    locator: Option<Locator>,
 }
 
 /// Adds the entry point to `module`.
@@ -111,8 +116,12 @@ pub(super) fn kernel<'c>(
         panics,
         own_reports: 0,
         unrolling: SecondaryMap::new(),
+        locator: None,
     };
     emitter.builder.position_at_end(emitter.new_block());
+    if let Some(first) = kernel.instructions().find_map(|it| kernel.lines.of(it)) {
+        emitter.locator.insert(Locator::new(module, function, first)).move_to(&emitter.builder, first);
+    }
     emitter.pin_prologue()?;
     emitter.locate_memories()?;
     emitter.find_broadcast_tiles()?;
@@ -143,6 +152,9 @@ impl<'c> Emitter<'_, 'c> {
 
     fn instruction(&mut self, instruction: &Instruction) -> Built<()> {
         let Instruction { op, results } = instruction;
+        if let Some((locator, line)) = self.locator.as_mut().zip(self.kernel.lines.of(instruction)) {
+            locator.move_to(&self.builder, line);
+        }
         let parts = match *op {
             Op::If { label, .. } | Op::Block { label, .. } | Op::Loop { label, .. } => {
                 return self.construct(label, instruction);
@@ -154,6 +166,10 @@ impl<'c> Emitter<'_, 'c> {
             Op::Atomic(ref atomic) => match self.atomic(atomic, results)? {
                 Some(old) => smallvec![old],
                 None => return Ok(()),
+            },
+            Op::Assembly(ref assembly) => match results.first() {
+                Some(&result) => self.users_assembly(assembly, Some(self.kernel.type_of(result)))?,
+                None => return self.users_assembly(assembly, None).map(drop),
             },
             Op::HasFailed => smallvec![self.has_failed()?],
             Op::Count(a) => smallvec![self.count(self.scalar(a))?],

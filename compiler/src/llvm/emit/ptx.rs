@@ -64,11 +64,12 @@ impl<'c> Emitter<'_, 'c> {
         Ok(self.builder.build_indirect_call(signature, code, &operands, "")?)
     }
 
-    fn register_class(&self, ty: BasicTypeEnum<'c>) -> &'static str {
+    pub(super) fn register_class(&self, ty: BasicTypeEnum<'c>) -> &'static str {
         match ty {
             BasicTypeEnum::FloatType(float) if float == self.context.f32_type() => "f",
             BasicTypeEnum::FloatType(_) => "d",
             BasicTypeEnum::IntType(integer) if integer.get_bit_width() == 1 => "b",
+            BasicTypeEnum::IntType(integer) if integer.get_bit_width() == 16 => "h",
             BasicTypeEnum::IntType(integer) if integer.get_bit_width() == 32 => "r",
             _ => "l",
         }

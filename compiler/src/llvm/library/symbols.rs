@@ -47,7 +47,10 @@ macro_rules! with_symbols {
             LLVMCreateOperandBundle LLVMCreatePassBuilderOptions LLVMCreatePassManager
             LLVMCreateSimpleMCJITMemoryManager LLVMCreateStringAttribute LLVMCreateTargetData
             LLVMCreateTargetDataLayout LLVMCreateTargetMachine LLVMCreateTargetMachineOptions
-            LLVMCreateTargetMachineWithOptions LLVMCreateTypeAttribute LLVMDebugMetadataVersion LLVMDeleteBasicBlock
+            LLVMCreateTargetMachineWithOptions LLVMCreateTypeAttribute LLVMDIBuilderCreateCompileUnit
+            LLVMDIBuilderCreateDebugLocation LLVMDIBuilderCreateFile LLVMDIBuilderCreateFunction
+            LLVMDIBuilderCreateLexicalBlockFile LLVMDIBuilderCreateSubroutineType LLVMDIBuilderFinalize
+            LLVMDebugMetadataVersion LLVMDeleteBasicBlock
             LLVMDeleteFunction LLVMDeleteGlobal LLVMDisposeBinary LLVMDisposeBuilder LLVMDisposeDIBuilder
             LLVMDisposeErrorMessage LLVMDisposeExecutionEngine LLVMDisposeMemoryBuffer LLVMDisposeMessage
             LLVMDisposeModule LLVMDisposeOperandBundle LLVMDisposePassBuilderOptions LLVMDisposePassManager

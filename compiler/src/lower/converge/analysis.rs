@@ -172,6 +172,7 @@ impl Analysis {
             }
             Op::Load { memory, .. } if kernel.memories[memory].space.is_read_only() => operands,
             Op::Load { .. } | Op::Atomic(_) => Fact::new(Spread::Items, true),
+            _ if op.is_volatile_assembly() => Fact::new(Spread::Items, true),
             Op::Count(_) => Fact::new(Spread::Groups, true),
             Op::Ballot(_) => Fact::new(Spread::SubGroups, true),
             Op::Shuffle { lane, .. } => Fact::new(self.facts[lane].spread.max(Spread::SubGroups), true),

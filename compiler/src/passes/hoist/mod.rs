@@ -212,7 +212,8 @@ impl Hoister<'_> {
     }
 
     /// Appends a copy of an instruction without the asserts of the `proved` conditions, and gives its results.
-    fn copy(&mut self, Instruction { op, results }: &Instruction, proved: &[Value]) -> Values {
+    fn copy(&mut self, instruction @ Instruction { op, results }: &Instruction, proved: &[Value]) -> Values {
+        self.out.follow(self.source, instruction);
         if matches!(op, Op::Assert { condition, .. } if proved.contains(condition)) {
             return Values::new();
         }

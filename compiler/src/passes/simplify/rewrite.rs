@@ -81,7 +81,8 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Copies an instruction that has a result and no region.
-    pub(super) fn compute(&mut self, Instruction { op, results }: &Instruction) {
+    pub(super) fn compute(&mut self, instruction @ Instruction { op, results }: &Instruction) {
+        self.out.builder.follow(self.source, instruction);
         let op = op.map_operands(|operand| self.get(operand));
         self.values[results[0]] = Some(self.out.compute(op, self.source.type_of(results[0])));
     }
@@ -137,6 +138,7 @@ impl<'a> Rewriter<'a> {
 
     fn instruction(&mut self, place: Place<'a>) -> Diverted {
         let Instruction { op, results } = place.construct;
+        self.out.builder.follow(self.source, place.construct);
         match *op {
             Op::If { .. } | Op::Block { .. } if self.is_cheap(place.construct) => self.speculate(place.construct),
             Op::If { .. } => return self.branch(None, place),

@@ -128,7 +128,8 @@ impl Widener<'_> {
     }
 
     /// Appends an instruction that owns no region.
-    pub(super) fn operation(&mut self, Instruction { op, results }: &Instruction, mask: Value) {
+    pub(super) fn operation(&mut self, instruction @ Instruction { op, results }: &Instruction, mask: Value) {
+        self.out.follow(self.source, instruction);
         let form = match *op {
             Op::GlobalId(dimension) => self.gang.first[usize::from(dimension)],
             Op::LocalIndex => self.gang.local[0],
@@ -150,7 +151,7 @@ impl Widener<'_> {
             Op::Assert { condition, ref report } => return self.assert(condition, report, mask),
             Op::Store { memory, offset, value } => return self.store(memory, offset, value, mask),
             Op::Load { memory, offset } => self.load(memory, offset, results[0], mask),
-            Op::Print(_) => {
+            Op::Print(_) | Op::Assembly(_) if results.is_empty() => {
                 assert_eq!(self.gang.lanes, 1, "a kernel that prints is not widened");
                 let op = op.map_operands(|word| self.get(word));
                 return self.out.push(op, Values::new());

@@ -115,7 +115,7 @@ impl Planner<'_> {
                 // A warp would go round until the slowest of several times as many items was done.
                 Op::Loop { label, .. } => !self.shapes.is_masked(label),
                 Op::Atomic(_) => false,
-                _ => true,
+                _ => !it.op.is_volatile_assembly(),
             })
             && traffic().all(is_wide);
         if streams { lanes as u16 } else { 1 }

@@ -155,7 +155,8 @@ impl Splitter<'_> {
     }
 
     /// Copies an instruction of a phase, and gives its results.
-    pub(super) fn copy(&mut self, Instruction { op, results }: &Instruction) -> Values {
+    pub(super) fn copy(&mut self, instruction @ Instruction { op, results }: &Instruction) -> Values {
+        self.out.follow(self.source, instruction);
         if let Op::LocalIndex | Op::GroupId(_) = op {
             let id = self.compute(op, Scalar::I64.into());
             self.turn.values.insert(results[0], id);

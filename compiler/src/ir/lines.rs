@@ -1,0 +1,66 @@
+//! The source line of each instruction, for profilers and for people who read generated code.
+//!
+//! The lines stand beside the code and not in it, so no pass decides differently for them. A pass that copies code keeps
+//! them by calling [`Builder::follow`]. An instruction without one counts as a part of the line before it.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::{Builder, Instruction, Kernel, Op, Value};
+
+/// A line of a source file.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Line {
+    /// The file's path, which is absolute if the file was found.
+    pub file: Arc<str>,
+    /// Counted from 1.
+    pub number: u32,
+}
+
+/// A kernel's lines. There are none unless lowering was asked for them.
+#[derive(Clone, Debug, Default)]
+pub struct Lines(FxHashMap<Anchor, Line>);
+
+/// What tells an instruction from the others, wherever it moves.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Anchor {
+    Result(Value),
+    Effect(Op),
+}
+
+impl Anchor {
+    fn of(Instruction { op, results }: &Instruction) -> Option<Self> {
+        match (op, results.first()) {
+            // A construct is appended after its contents, and all barriers look alike, so an `At` stands before each.
+            (Op::If { .. } | Op::Block { .. } | Op::Loop { .. } | Op::Barrier(_) | Op::Fence(..), _) => None,
+            (_, Some(&result)) => Some(Self::Result(result)),
+            (_, None) => Some(Self::Effect(op.clone())),
+        }
+    }
+}
+
+impl Lines {
+    /// Whether no instruction has a line.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The line of one of the kernel's instructions.
+    pub fn of(&self, instruction: &Instruction) -> Option<&Line> {
+        if self.is_empty() { None } else { self.0.get(&Anchor::of(instruction)?) }
+    }
+
+    pub(super) fn insert(&mut self, instruction: &Instruction, line: &Line) {
+        self.0.extend(Anchor::of(instruction).map(|anchor| (anchor, line.clone())));
+    }
+}
+
+impl Builder {
+    /// Gives what is appended from now on the line of an instruction of `source`.
+    pub fn follow(&mut self, source: &Kernel, instruction: &Instruction) {
+        if let Some(line) = source.lines.of(instruction) {
+            self.line = Some(line.clone());
+        }
+    }
+}
