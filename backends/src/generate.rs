@@ -1,7 +1,7 @@
 //! From a kernel's IR to the code that a device loads.
 
 use falx_compiler::abi::ARGUMENTS_AT;
-use falx_compiler::ir::{Kernel, VerifyError};
+use falx_compiler::ir::{Kernel, Op, VerifyError};
 use falx_compiler::llvm::{self, CompileError, OpenError, Output};
 use falx_compiler::passes::{self, Note, Pass, Passes, ThreadProgram, Widening};
 
@@ -53,6 +53,8 @@ pub enum Stage {
     Simplified,
     /// The IR of one thread.
     Widened,
+    /// LLVM IR before any of its passes.
+    PlainLlvmIr,
     /// Optimised LLVM IR.
     LlvmIr,
     /// Assembly or PTX.
@@ -151,6 +153,7 @@ impl<'a> Generator<'a> {
             let output = match stage {
                 Stage::Simplified => return Ok(kernel.to_string()),
                 Stage::Widened => return Ok(self.widen(kernel)?.kernel.to_string()),
+                Stage::PlainLlvmIr => Output::PlainLlvmIr,
                 Stage::LlvmIr => Output::LlvmIr,
                 Stage::Assembly => Output::Assembly,
             };
@@ -167,6 +170,10 @@ impl<'a> Generator<'a> {
         let is_gpu = !matches!(self.target, Target::Cpu(_));
         let mut kernel = kernel.clone();
         passes::settle_approximations(&mut kernel, is_gpu);
+        if !is_gpu {
+            // They give barriers their lines, and a CPU's barriers are no instructions.
+            kernel.regions.values_mut().for_each(|region| region.instructions.retain(|it| !matches!(it.op, Op::At(_))));
+        }
         let kernel = passes::simplify(kernel);
         match kernel.private_size() {
             size if size > MAX_PRIVATE_SIZE => Err(GenerateError::PrivateArraysTooLarge(size)),

@@ -7,6 +7,7 @@ mod link;
 mod machine;
 mod ptx_faults;
 mod target;
+mod target_list;
 
 pub use falx_compiler::abi;
 pub use falx_compiler::passes::Widening;
@@ -15,3 +16,7 @@ pub use generate::{
 };
 pub use link::LinkError;
 pub use target::{CpuLevel, Target};
+pub use target_list::{GENERIC, TargetError, TargetList};
+
+/// A hash of the sources of the compiler and the back ends. Code from other sources may expect another launch.
+pub const SOURCE_HASH: &str = env!("FALX_SOURCE_HASH");

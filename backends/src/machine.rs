@@ -80,6 +80,10 @@ pub(crate) fn select(target: &Target, llvm: u32) -> Result<Machine, GenerateErro
     }
 }
 
+pub(crate) fn compute_capabilities() -> impl Iterator<Item = (u32, u32)> {
+    NVIDIA.iter().map(|&(capability, ..)| capability)
+}
+
 /// The AMD architectures that Falx compiles for with this major version of LLVM.
 pub(crate) fn amd_architectures(llvm: u32) -> Vec<&'static str> {
     AMD.iter().filter(|(since, _)| *since <= llvm).flat_map(|(_, names)| names.split(' ')).collect()

@@ -2,10 +2,12 @@
 
 use std::fmt;
 
-use crate::GenerateError;
+use falx_compiler::source::Architecture;
+
+use crate::{GenerateError, driver::DeviceKind};
 
 /// A kind of device. Its text names all that generated code depends on, so it can stand in a cache key.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Target {
     /// An x86-64 processor.
     Cpu(CpuLevel),
@@ -38,9 +40,44 @@ impl Target {
         let Some(cap) = std::env::var_os("FALX_CPU").filter(|cap| !cap.is_empty()) else {
             return Ok(Self::Cpu(detected));
         };
-        let level = CpuLevel::ALL.into_iter().find(|level| cap == level.name());
+        let is_named = |level: &CpuLevel| cap.to_string_lossy().trim().eq_ignore_ascii_case(level.name());
+        let level = CpuLevel::ALL.into_iter().find(is_named);
         let level = level.ok_or_else(|| GenerateError::UnknownCpuLevel(cap.to_string_lossy().into_owned()))?;
         Ok(Self::Cpu(level.min(detected)))
+    }
+
+    /// The back end that runs its code.
+    pub fn kind(&self) -> DeviceKind {
+        match self {
+            Self::Cpu(_) => DeviceKind::Cpu,
+            Self::Cuda { .. } => DeviceKind::Cuda,
+            Self::Amd { .. } => DeviceKind::Hip,
+        }
+    }
+
+    /// Its name in a [`TargetList`](crate::TargetList), such as `cuda:sm_90`.
+    pub fn name(&self) -> String {
+        format!("{}:{self}", self.kind())
+    }
+
+    /// What a kernel is told of it.
+    pub fn architecture(&self) -> Architecture {
+        match self {
+            Self::Cpu(level) => Architecture::Cpu(*level as u16 + 1),
+            Self::Cuda { compute_capability: (major, minor) } => Architecture::Cuda((10 * major + minor) as u16),
+            Self::Amd { architecture, .. } => {
+                Architecture::Hip(u16::from_str_radix(architecture.trim_start_matches("gfx"), 16).unwrap_or(0))
+            }
+        }
+    }
+
+    /// The newest of `targets` whose code runs on a device of this one. CPUs and NVIDIA's GPUs run older code too.
+    pub fn best_of<'a>(&self, targets: impl IntoIterator<Item = &'a Self>) -> Option<&'a Self> {
+        let runs = |target: &&Self| match (self, target) {
+            (Self::Cpu(_), Self::Cpu(_)) | (Self::Cuda { .. }, Self::Cuda { .. }) => *target <= self,
+            _ => *target == self,
+        };
+        targets.into_iter().filter(runs).max()
     }
 
     /// The items of a full sub-group.

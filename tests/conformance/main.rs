@@ -27,5 +27,6 @@ mod references;
 mod regressions;
 mod slices;
 mod traits;
+mod vendor;
 mod views;
 mod waves;

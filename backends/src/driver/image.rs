@@ -10,6 +10,7 @@ use crate::{Code, GroupNeeds};
 /// The machine code's size, the items per thread, the group's size or zeros, and its area's size.
 type Trailer = [[u8; 8]; 6];
 
+/// The image of some code.
 pub fn pack(Code { mut bytes, items_per_thread, group, notes }: Code) -> Vec<u8> {
     let GroupNeeds { size: [z, y, x], area_size } = group.unwrap_or(GroupNeeds { size: [0; 3], area_size: 0 });
     let trailer: Trailer =

@@ -20,7 +20,7 @@ pub use accelerator::{Accelerator, Direction, Graph, Graphs, Marker, Stream};
 pub use block::{ArgumentWriter, Block, freeze};
 pub use check::{AccessKind, Finding, Step};
 use falx_compiler::ir;
-pub use image::notes;
+pub use image::{notes, pack};
 use repeat::doublings;
 pub use repeat::repeat;
 
@@ -178,16 +178,32 @@ pub trait Compiler {
     /// Turns a kernel into an image, which is worth caching: loading it compiles nothing and needs no LLVM.
     fn compile(&self, kernel: &ir::Kernel, options: Options) -> Result<Vec<u8>>;
 
+    /// Does the driver's part of [`compile`](Self::compile), on a [`pack`]ed [`Code`](crate::Code) of this kernel for a
+    /// target that the device runs. It needs no LLVM.
+    fn finish(&self, _kernel: &ir::Kernel, image: &[u8]) -> Result<Vec<u8>> {
+        Ok(image.to_vec())
+    }
+
+    /// A thread's registers and its bytes of stack, where only the driver knows them.
+    ///
+    /// # Safety
+    ///
+    /// That of [`load`](Self::load).
+    unsafe fn resources(&self, _image: &[u8]) -> Option<[u32; 2]> {
+        None
+    }
+
     /// Makes an image ready to launch.
     ///
     /// # Safety
     ///
-    /// The image came from [`compile`](Self::compile) on a back end with the same [`generator`](Self::generator).
+    /// The image came from [`compile`](Self::compile) or [`finish`](Self::finish), on a back end with the same
+    /// [`generator`](Self::generator).
     unsafe fn load(&self, image: &[u8]) -> Result<Box<dyn Executable>>;
 
     /// Names all that an image depends on besides the kernel and LLVM.
     fn generator(&self, options: Options) -> String {
-        format!("{} {} {options:?} {:?}", env!("FALX_SOURCE_HASH"), self.target(), self.compiling_driver())
+        format!("{} {} {options:?} {:?}", crate::SOURCE_HASH, self.target(), self.compiling_driver())
     }
 }
 

@@ -80,21 +80,16 @@ impl<'a> Lowering<'a> {
         Err(Stop::Diverged)
     }
 
-    /// Runs `body` for each index below a length that is not zero.
+    /// Runs `body` for each index below a length.
     pub(super) fn count_up_to(&mut self, length: u64, body: impl FnOnce(&mut Self, ir::Value) -> Flow<()>) -> Flow<()> {
-        let counter = self.counter();
-        let [zero, one, length] = [0, 1, length].map(|number| self.ir().index(number));
-        self.write_spot(&counter, Value::Scalar(Primitive::Usize, zero))?;
-        self.repeat(|this, done| {
-            let index = this.read_spot(&counter)?;
-            let index = this.scalar_in(index)?.1;
-            body(this, index)?;
-            let next = this.ir().binary(Binary::Add, index, one);
-            this.write_spot(&counter, Value::Scalar(Primitive::Usize, next))?;
-            let has_more = this.ir().compare(Compare::UnsignedLess, next, length);
-            this.leave_unless(has_more, done)
-        })
-        .map(drop)
+        let (counter, length) = (self.counter_from_zero()?, self.ir().index(length));
+        self.repeat(|this, done| this.count_or_leave(&counter, length, done).and_then(|index| body(this, index)))
+            .map(drop)
+    }
+
+    fn counter_from_zero(&mut self) -> Flow<Spot> {
+        let (counter, zero) = (self.counter(), self.ir().index(0));
+        self.write_spot(&counter, Value::Scalar(Primitive::Usize, zero)).map(|()| counter)
     }
 
     pub(super) fn leave_unless(&mut self, condition: ir::Value, target: &Target) -> Flow<()> {
@@ -210,9 +205,7 @@ impl<'a> Lowering<'a> {
         let iterator = Value::Reference(iterator);
         let counted = match &self.call(counted_rounds, vec![iterator.clone()])? {
             Value::Enum(_, _, payloads) if let [None, Some(Value::Record(_, rounds))] = &payloads[..] => {
-                let (counter, zero) = (self.counter(), self.ir().index(0));
-                self.write_spot(&counter, Value::Scalar(Primitive::Usize, zero))?;
-                Some((counter, self.scalar_in(rounds[0].clone())?.1))
+                Some((self.counter_from_zero()?, self.scalar_in(rounds[0].clone())?.1))
             }
             _ => None,
         };
@@ -222,7 +215,7 @@ impl<'a> Lowering<'a> {
         self.repeat(|this, target| {
             this.frame().labels.insert(label, target.clone());
             let outcome = if let Some((counter, rounds)) = &counted {
-                let index = this.count_or_leave(counter, *rounds, target)?;
+                let index = Value::Scalar(Primitive::Usize, this.count_or_leave(counter, *rounds, target)?);
                 this.call(item_at, vec![iterator, index]).and_then(|item| run(this, item))
             } else if this.known(has_empty_rounds) == Some(0) {
                 let option = this.call(next, vec![iterator])?;
@@ -237,14 +230,14 @@ impl<'a> Lowering<'a> {
     }
 
     /// Gives a counter's value and advances it, if it is below `limit`.
-    fn count_or_leave(&mut self, counter: &Spot, limit: ir::Value, target: &Target) -> Flow<Value<'a>> {
+    fn count_or_leave(&mut self, counter: &Spot, limit: ir::Value, target: &Target) -> Flow<ir::Value> {
         let index = self.read_spot(counter)?;
         let (index, one) = (self.scalar_in(index)?.1, self.ir().index(1));
         let is_below = self.ir().compare(Compare::UnsignedLess, index, limit);
         let next = self.ir().binary(Binary::Add, index, one);
         self.leave_unless(is_below, target)?;
         self.write_spot(counter, Value::Scalar(Primitive::Usize, next))?;
-        Ok(Value::Scalar(Primitive::Usize, index))
+        Ok(index)
     }
 
     fn some_or_leave(&mut self, option: Value<'a>, target: &Target) -> Flow<Value<'a>> {

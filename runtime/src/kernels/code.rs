@@ -7,9 +7,11 @@ use falx_backends::{
     driver::{self, Backend, Compiler, Engine, Executable},
 };
 use falx_compiler::{
+    Program,
     cache::{Disk, Key, OnceMap},
     ir,
     passes::Note,
+    source::Specialization,
 };
 use tracing::Span;
 
@@ -17,6 +19,7 @@ use super::background;
 use crate::{
     Error, ErrorKind, Result,
     jobs::{guard_exit_before_drivers, holding_off_exit, is_worker},
+    launch::Request,
 };
 
 /// Code that is ready to launch.
@@ -34,8 +37,22 @@ pub struct Loader {
 }
 
 impl Loader {
-    pub fn new(backend: &'static dyn Backend) -> Self {
-        Self { backend, by_key: OnceMap::new() }
+    pub fn new(backend: &'static dyn Backend) -> Result<Self> {
+        Ok(Self { backend, by_key: OnceMap::new() })
+    }
+
+    /// Lowers a kernel for the target of this device's code.
+    pub fn lower(&self, request: &Request, specialization: Specialization) -> Result<Program> {
+        let architecture = match self.backend.engine() {
+            Engine::Compiler(compiler) => compiler.target().architecture(),
+            Engine::Interpreter(_) => Default::default(),
+        };
+        Ok((request.source)(Specialization { architecture, ..specialization })?)
+    }
+
+    /// The code that a kernel starts with.
+    pub fn load_generic(&self, program: &Program, options: Options, span: &Span) -> Result<&'static Loaded> {
+        self.load(&program.kernel, options, span)
     }
 
     /// Whether code can be made for particular launches: specialised, fused or tuned.

@@ -118,7 +118,7 @@ impl Kernels {
             forced_widening,
             by_source: OnceMap::new(),
             recent,
-            loader: Loader::new(backend),
+            loader: Loader::new(backend)?,
         })
     }
 
@@ -129,7 +129,7 @@ impl Kernels {
         if let Some(kernel) = self.find_recent(&variant) {
             return Ok(kernel);
         }
-        let lower = || Ok((request.source)(variant.specialization)?);
+        let lower = || self.loader.lower(request, variant.specialization);
         let kernel = self.by_source.get_or_make(variant, || self.make(lower, variant))?;
         self.recent_place(&variant).store(ptr::from_ref(kernel).cast_mut(), Ordering::Release);
         Ok(kernel)
@@ -169,7 +169,12 @@ impl Kernels {
             .group
             .or(*covering_group)
             .map(|[z, y, x]| ir::Group { size: [z as u32, y as u32, x as u32], sub_group_size });
-        let specialization = Specialization { group, has_offset: extents.offset.is_some(), traces: self.traces };
+        let specialization = Specialization {
+            group,
+            has_offset: extents.offset.is_some(),
+            traces: self.traces,
+            ..Specialization::default()
+        };
         Variant { source: *source as usize, widening, specialization, settings: Settings::current() }
     }
 
@@ -190,7 +195,7 @@ impl Kernels {
         let program = lower()?;
         span.record("kernel", &program.name);
         let options = Options { off: variant.settings.off, ..variant.widening.into() };
-        let generic = self.loader.load(&program.kernel, options, &span).map_err(|error| error.in_kernel(&program))?;
+        let generic = self.loader.load_generic(&program, options, &span).map_err(|error| error.in_kernel(&program))?;
         let notes = Notes::new(&program.name, self.backend.name());
         generic.notes.iter().for_each(|note| notes.add(note.clone()));
         let (local_size, atomic_buffers) = (local_size(&program.kernel), atomic_buffers(&program.kernel));

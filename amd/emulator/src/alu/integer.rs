@@ -20,6 +20,10 @@ fn arithmetic(verb: &str, ty: Type) -> Option<Operation> {
         "mul_hi" => integers(ty, |[a, b]| a.wrapping_mul(b) >> 32),
         "mad" | "mad_legacy" => integers(ty, |[a, b, c]| a * b + c),
         "sad" if ty == U32 => integers(ty, |[a, b, c]| (a - b).abs() + c),
+        "sad" if ty.bits() == 8 => {
+            let byte = |word: i64, index: i64| word >> (8 * index) & 0xff;
+            integers(U32, move |[a, b, c]| (0..4).fold(c, |sum, at| sum + (byte(a, at) - byte(b, at)).abs()))
+        }
         "min" => integers(ty, |[a, b]| a.min(b)),
         "max" => integers(ty, |[a, b]| a.max(b)),
         "min3" => integers(ty, |[a, b, c]| a.min(b).min(c)),

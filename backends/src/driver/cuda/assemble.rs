@@ -10,6 +10,7 @@ use crate::driver::{DriverError, Result};
 
 const JIT_ERROR_LOG_BUFFER: u32 = 5;
 const JIT_ERROR_LOG_BUFFER_SIZE: u32 = 6;
+const JIT_GENERATE_LINE_INFO: u32 = 13;
 const JIT_INPUT_PTX: u32 = 1;
 
 /// Has the driver load its compiler, as it does for its first linker.
@@ -28,8 +29,10 @@ pub fn assemble(api: &Own, mut ptx: Vec<u8>) -> Result<Vec<u8>> {
         ptx.push(0);
     }
     let mut log = [0_u8; 4096];
-    let mut options = [JIT_ERROR_LOG_BUFFER, JIT_ERROR_LOG_BUFFER_SIZE];
-    let mut values = [log.as_mut_ptr().cast::<c_void>(), ptr::without_provenance_mut(log.len() - 1)];
+    let mut options = [JIT_ERROR_LOG_BUFFER, JIT_ERROR_LOG_BUFFER_SIZE, JIT_GENERATE_LINE_INFO];
+    let has_lines = String::from_utf8_lossy(&ptx).contains("\t.loc\t");
+    let number = ptr::without_provenance_mut;
+    let mut values = [log.as_mut_ptr().cast::<c_void>(), number(log.len() - 1), number(has_lines.into())];
     let (mut linker, mut cubin, mut size) = (0, ptr::null(), 0);
     // SAFETY: the options and the log outlive the linker, and its output is copied before it is destroyed.
     let machine_code = unsafe {

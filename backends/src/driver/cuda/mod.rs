@@ -154,7 +154,7 @@ impl Vendor for Cuda {
     }
 
     fn compile(&self, kernel: &ir::Kernel, options: Options) -> Result<Code> {
-        let mut code = thread::scope(|scope| {
+        let code = thread::scope(|scope| {
             self.compiler_loaded.call_once(|| {
                 // The driver's compiler is a large library, which can load while LLVM does. A failure will show again.
                 let load = || self.enter(|| assemble::load_compiler(&self.driver.own));
@@ -162,6 +162,14 @@ impl Vendor for Cuda {
             });
             Generator { target: &self.facts.target, options }.code(kernel)
         })?;
+        self.finish(kernel, code)
+    }
+
+    unsafe fn resources(&self, machine_code: &[u8]) -> Option<[u32; 2]> {
+        self.enter(|| occupancy::resources(&self.driver, machine_code)).ok()
+    }
+
+    fn finish(&self, kernel: &ir::Kernel, mut code: Code) -> Result<Code> {
         if self.is_chained {
             code.bytes = chain::with_wait(&code.bytes);
         }

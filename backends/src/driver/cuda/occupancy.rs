@@ -39,7 +39,7 @@ fn denser(registers: u32, items: u32, resident_threads: u32) -> Option<u32> {
 }
 
 /// The registers of a thread, and its bytes of stack.
-fn resources(driver: &Driver, machine_code: &[u8]) -> Result<[u32; 2]> {
+pub fn resources(driver: &Driver, machine_code: &[u8]) -> Result<[u32; 2]> {
     let (mut registers, mut stack) = (0, 0);
     // SAFETY: the driver made the code, and each call writes only the variable that it is given.
     unsafe {

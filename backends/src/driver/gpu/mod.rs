@@ -87,6 +87,15 @@ impl<V: Vendor> Compiler for Gpu<V> {
         self.vendor.compile(kernel, options).map(image::pack)
     }
 
+    fn finish(&self, kernel: &ir::Kernel, image: &[u8]) -> Result<Vec<u8>> {
+        self.vendor.finish(kernel, image::unpack(image)?).map(image::pack)
+    }
+
+    unsafe fn resources(&self, image: &[u8]) -> Option<[u32; 2]> {
+        // SAFETY: the caller's promise.
+        unsafe { self.vendor.resources(&image::unpack(image).ok()?.bytes) }
+    }
+
     unsafe fn load(&self, image: &[u8]) -> Result<Box<dyn Executable>> {
         // SAFETY: by the caller's promise, the image is one that `compile` made.
         Ok(Box::new(unsafe { kernel::Kernel::load(self.vendor.clone(), &image::unpack(image)?) }?))

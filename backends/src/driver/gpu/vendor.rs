@@ -114,6 +114,20 @@ pub trait Vendor: Send + Sync + Sized + 'static {
         Ok(Generator { target: &self.facts().target, options }.code(kernel)?)
     }
 
+    /// See [`Compiler::finish`](crate::driver::Compiler::finish).
+    fn finish(&self, _kernel: &ir::Kernel, code: Code) -> Result<Code> {
+        Ok(code)
+    }
+
+    /// See [`Compiler::resources`](crate::driver::Compiler::resources).
+    ///
+    /// # Safety
+    ///
+    /// The code is from [`compile`](Self::compile) or [`finish`](Self::finish).
+    unsafe fn resources(&self, _machine_code: &[u8]) -> Option<[u32; 2]> {
+        None
+    }
+
     /// See [`Backend::for_graph_steps`](crate::driver::Backend::for_graph_steps).
     fn for_graph_steps(&self) -> Option<Self> {
         None
