@@ -1,5 +1,6 @@
 //! Transformations from IR to IR.
 
+pub mod fuse;
 mod hoist;
 mod loads_first;
 mod simplify;
