@@ -8,7 +8,7 @@ use falx_backends::{
 };
 use falx_compiler::cache::OnceMap;
 
-use crate::{Error, ErrorKind, Result, kernels::Kernels, launch::Request, timeline::Timeline};
+use crate::{Error, ErrorKind, Result, hold, kernels::Kernels, launch::Request, timeline::Timeline};
 
 /// The sub-group size of `check` when none is named.
 const CHECK_SUB_GROUP_SIZE: usize = 32;
@@ -22,6 +22,7 @@ pub(crate) struct OpenDevice {
     pub kernels: Kernels,
     /// Those for the small steps of recordings, if the back end has other code for them.
     step_kernels: OnceLock<Option<Kernels>>,
+    pub held: hold::Memory,
     /// `None` for a device that works in the host's memory and is done when its launch returns.
     timeline: Option<Timeline>,
     index: usize,
@@ -174,6 +175,8 @@ impl Device {
 
     /// Waits for the work on the device, and gives back the memory that its pool keeps for new buffers.
     pub fn trim(&self) {
+        hold::release_all();
+        self.0.held.trim();
         self.timeline().inspect(|timeline| timeline.trim());
     }
 
@@ -182,16 +185,16 @@ impl Device {
         self.0.timeline.as_ref()
     }
 
-    /// Where a launch finds its code. A step's code saves a fixed time, which only a small range feels.
+    /// Where a launch finds its code.
     pub(crate) fn kernels_for(&self, request: &Request) -> &'static Kernels {
-        let OpenDevice { backend, kernels, step_kernels, .. } = self.0;
-        if !request.is_recorded || backend.widening(request.extents.items) != Widening::Never {
-            return kernels;
-        }
-        step_kernels
-            .get_or_init(|| Kernels::new(Box::leak(backend.for_graph_steps()?)).ok())
-            .as_ref()
-            .unwrap_or(kernels)
+        request.is_recorded.then(|| self.step_kernels(request.extents.items)).flatten().unwrap_or(&self.0.kernels)
+    }
+
+    /// Those for a step of a graph, if they are others. A step's code saves a fixed time, which only a small range feels.
+    pub(crate) fn step_kernels(&self, items: u64) -> Option<&'static Kernels> {
+        let OpenDevice { backend, step_kernels, .. } = self.0;
+        let make = || Kernels::new(Box::leak(backend.for_graph_steps()?)).ok();
+        (backend.widening(items) == Widening::Never).then(|| step_kernels.get_or_init(make).as_ref()).flatten()
     }
 
     /// The devices that there are, and the kinds that are absent.
@@ -244,6 +247,7 @@ impl Device {
                 backend,
                 kernels: Kernels::new(backend)?,
                 step_kernels: OnceLock::new(),
+                held: hold::Memory::default(),
                 timeline: backend.accelerator().map(Timeline::new),
                 index,
             })

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{Error, ErrorKind, Result, jobs::Job, timeline::Ticket};
+use crate::{Error, ErrorKind, Result, hold::Receipts, jobs::Job, timeline::Ticket};
 
 /// Work that was submitted. Dropping this changes nothing about it.
 ///
@@ -24,6 +24,8 @@ pub enum Progress {
     Over(Option<Error>, Option<Box<Timing>>),
     Queued(Ticket),
     Deferred(Arc<Job>),
+    /// With its place in its batch.
+    Held(Arc<Receipts>, usize),
 }
 
 /// When work ran. A GPU's times are from its own clock, which is set once by the host's.
@@ -65,6 +67,10 @@ impl Event {
             Progress::Over(..) => true,
             Progress::Queued(ticket) => ticket.is_over(),
             Progress::Deferred(_) => false,
+            Progress::Held(receipts, _) => {
+                receipts.job.clone().hurry();
+                false
+            }
         }
     }
 
@@ -78,7 +84,7 @@ impl Event {
         let timing = match self.latest() {
             Progress::Over(_, timing) => timing.as_deref().copied(),
             Progress::Queued(ticket) => ticket.timing().cloned().transpose()?,
-            Progress::Deferred(_) => None,
+            Progress::Deferred(_) | Progress::Held(..) => None,
         };
         let untimed = || Error::new(ErrorKind::Invalid, "this work was not timed; submit it through `queue.timed()`");
         let Timing { start, end } = timing.ok_or_else(untimed)?;
@@ -94,13 +100,27 @@ impl Event {
     fn latest(&self) -> &Progress {
         match &self.progress {
             Progress::Deferred(job) if let Some(event) = job.result() => &event.progress,
+            Progress::Held(receipts, at) if let Some(events) = receipts.events.get() => &events[*at].progress,
             progress => progress,
+        }
+    }
+
+    pub(crate) fn into_progress(self) -> Progress {
+        self.progress
+    }
+
+    /// Submits its launch, if that is held back.
+    pub(crate) fn release(&self) {
+        if let Progress::Held(receipts, _) = &self.progress {
+            receipts.job.wait();
         }
     }
 
     /// Waits, and gives the failure without counting it as returned to the user.
     pub(crate) fn failure(&self) -> Option<Error> {
-        match &self.progress {
+        self.release();
+        match self.latest() {
+            Progress::Held(..) => unreachable!("its batch has been released"),
             Progress::Over(failure, _) => failure.clone(),
             Progress::Queued(ticket) => ticket.wait().cloned(),
             Progress::Deferred(job) => job.wait().failure(),

@@ -12,6 +12,7 @@ use crate::{
     arguments::{Access, Argument, ArgumentOf, Source, buffers, bytes_of},
     buffer::{Health, Region},
     event::Progress,
+    hold,
     kernels::Kernel,
     print::Log,
     range::Extents,
@@ -81,6 +82,7 @@ fn submit_ready(queue: &Queue, request: &Request, arguments: &[Argument]) -> Opt
     if launch.is_empty()
         || has_groups && reduction::is_among(arguments)
         || launch.check(queue.device(), arguments).is_err()
+        || hold::wants(queue, &launch)
     {
         return None;
     }
@@ -102,11 +104,11 @@ fn submit_steps(queue: &Queue, request: &Request, arguments: &[Argument]) -> Res
     if !reduction::is_among(arguments) {
         let launch =
             Launch::new(queue.device(), request, arguments).map_err(|error| refuse(queue, error, arguments))?;
-        return submit(queue, Command::Launch(launch), arguments);
+        return launch.hold_or_submit(queue, arguments);
     }
     let mut event = None::<Event>;
     let steps = reduction::each_step(queue.device(), request, arguments, &mut |launch, arguments| {
-        let step = submit(queue, Command::Launch(launch), arguments)?;
+        let step = launch.hold_or_submit(queue, arguments)?;
         event = Some(step.beginning_with(event.take().filter(|_| queue.is_timed())));
         Ok(())
     });
@@ -133,8 +135,44 @@ impl Launch {
         if self.kernel.program.kernel.group.is_none() { Ok(()) } else { self.check_groups(device, arguments) }
     }
 
+    #[inline]
+    fn hold_or_submit(self, queue: &Queue, arguments: &[Argument]) -> Result<Event> {
+        hold::offer(queue, &self, arguments).map_or_else(|| submit(queue, Command::Launch(self), arguments), Ok)
+    }
+
+    /// The same range for a kernel that stands in for this one.
+    pub fn with_kernel(&self, kernel: &'static Kernel) -> Self {
+        Self { kernel, ..*self }
+    }
+
+    /// The name of the user's kernel.
+    pub fn name(&self) -> &'static str {
+        &self.continues.unwrap_or(self.kernel).program.name
+    }
+
+    /// As `[z, y, x]`.
     #[inline(always)]
-    fn span(&self) -> tracing::span::EnteredSpan {
+    pub fn range(&self) -> [u64; 3] {
+        let [z, y, x] = self.extents.size;
+        [z as u64, y as u64, x as u64]
+    }
+
+    #[inline(always)]
+    pub fn items(&self) -> u64 {
+        self.extents.items
+    }
+
+    pub fn has_groups(&self) -> bool {
+        self.kernel.program.kernel.group.is_some()
+    }
+
+    /// Whether it combines the totals of a reduction.
+    pub fn is_combining(&self) -> bool {
+        self.continues.is_some()
+    }
+
+    #[inline(always)]
+    pub fn span(&self) -> tracing::span::EnteredSpan {
         tracing::trace_span!("launch", kernel = self.kernel.program.name, items = self.extents.items).entered()
     }
 
@@ -181,9 +219,8 @@ impl Launch {
         arguments: &[ArgumentOf<B, V>],
         mut locate: impl FnMut(&B, Access) -> Result<[u64; 2], E>,
     ) -> Result<(), E> {
-        let [z, y, x] = self.extents.size;
         let (header, mut writer) = block.lay_out(self.kernel.program.kernel.arguments_size as usize);
-        header.range = [z as u64, y as u64, x as u64];
+        header.range = self.range();
         for argument in arguments {
             match argument {
                 ArgumentOf::Buffer { buffer, access } | ArgumentOf::Linked { buffer, access } => {
@@ -204,6 +241,14 @@ impl Launch {
             writer.push(bytes_of(self.extents.own(offset)), align_of::<u64>());
         }
         Ok(())
+    }
+
+    /// Fills a new block with what [`Self::fill`] gave before.
+    #[inline]
+    pub fn refill(&self, block: &mut Block, arguments: &[u8], local_size: u64) {
+        let (header, mut writer) = block.lay_out(self.kernel.program.kernel.arguments_size as usize);
+        (header.range, header.local_size) = (self.range(), local_size);
+        writer.push(bytes_of(arguments), 1);
     }
 
     #[inline(never)]
@@ -248,13 +293,25 @@ impl Launch {
         self.fill(&mut block, arguments, |&region, access| {
             Ok::<_, Error>([bound.add(queue, region, access)?, region.len as u64])
         })?;
+        self.start_bound(queue, &mut block, &mut bound, arguments)
+    }
+
+    /// [`Self::start`] for a block that has the addresses that these buffers have on the queue's device.
+    pub fn start_filled(&self, queue: &Queue, block: &mut Block, arguments: &[Argument]) -> Result<Progress> {
+        let (_span, mut bound) = (self.span(), Bound::default());
+        let added = buffers(arguments).try_for_each(|(region, access)| bound.add(queue, region, access).map(drop));
+        added.and_then(|()| self.start_bound(queue, block, &mut bound, arguments)).map_err(|error| self.blame(error))
+    }
+
+    #[inline(always)]
+    fn start_bound(&self, queue: &Queue, block: &mut Block, bound: &mut Bound, arguments: &[Argument]) -> Result<Progress> {
         if let Some(failure) = bound.failure.take() {
             return queue.run_on_host(|| Ok(Some(self.origin().inherit(failure))));
         }
         if bound.has_pinned {
             let pinned: Vec<_> =
                 buffers(arguments).filter_map(|(it, _)| it.pinned_address(queue.timeline()?)).collect();
-            self.check_atomics(&mut block, |address| pinned.contains(&address))?;
+            self.check_atomics(block, |address| pinned.contains(&address))?;
         }
         let log = self.kernel.prints.then(Log::new);
         if let Some(log) = &log {
@@ -263,8 +320,8 @@ impl Launch {
         // SAFETY: the block holds this kernel's arguments. Their buffers are the entry's uses, or else stay borrowed.
         let progress = unsafe {
             match queue.timeline() {
-                Some(timeline) => queue.after_events(|| self.enter(timeline, queue, &mut block, &bound.uses)),
-                None => queue.run_on_host(|| self.run_on_host(&mut block)),
+                Some(timeline) => queue.after_events(|| self.enter(timeline, queue, block, &bound.uses)),
+                None => queue.run_on_host(|| self.run_on_host(block, self.origin())),
             }
         }?;
         if let Some(log) = &log {
@@ -310,12 +367,12 @@ impl Launch {
         unsafe { self.kernel.capture(block, stream) }
     }
 
-    /// Runs to its end on a device without streams, and gives its panic.
+    /// Runs to its end on a device without streams, and gives its panic as that of `origin`.
     ///
     /// # Safety
     ///
     /// [`Self::fill`] made the block, whose addresses are valid.
-    pub unsafe fn run_on_host(&self, block: &mut Block) -> Result<Option<Error>> {
+    pub unsafe fn run_on_host(&self, block: &mut Block, origin: Origin) -> Result<Option<Error>> {
         let (mut claim, mut record) = (0_u64, MaybeUninit::<PanicRecord>::zeroed());
         let [claim, panic] = [(&raw mut claim).expose_provenance(), record.as_mut_ptr().expose_provenance()];
         let report = Report { serial: 1, claim: claim as u64, panic: panic as u64 };
@@ -323,7 +380,7 @@ impl Launch {
         unsafe { self.enqueue(block, Stream::default(), report) }?;
         // SAFETY: a record is all integers, and began as zeros.
         let record = unsafe { record.assume_init_ref() };
-        Ok((record.serial != 0).then(|| self.origin().panic(record)))
+        Ok((record.serial != 0).then(|| origin.panic(record)))
     }
 }
 

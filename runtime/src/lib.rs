@@ -1,6 +1,6 @@
 //! Falx's devices, queues, buffers and events.
 //!
-//! All work goes from a [`Queue`] through `submit`. If it must wait on the host, it becomes one of the `jobs`. In its turn,
+//! All work goes from a [`Queue`] through `submit`, but for the launches that `hold` collects. If it must wait on the host, it becomes one of the `jobs`. In its turn,
 //! each `buffer` brings its elements to the device. The CPU then runs the work at once. A GPU gets it through its
 //! `timeline`, which picks a stream, and holds all that the work uses until it is known to be over.
 
@@ -11,6 +11,7 @@ mod error;
 mod event;
 mod findings;
 mod future;
+mod hold;
 mod jobs;
 mod kernels;
 mod launch;

@@ -3,10 +3,14 @@
 //! The kernel runs in groups, even over a plain range, and each leaves its total in a buffer of this module's. More
 //! launches then combine the totals until one is left. Nothing depends on timing, so neither does a float's rounding.
 
+use std::{mem, sync::Arc};
+
 use crate::{
     Device, Error, ErrorKind, Result,
     arguments::{Access, Argument, List},
+    buffer::{RawBuffer, Region},
     launch::{Launch, Request},
+    lock,
     range::Extents,
 };
 
@@ -45,9 +49,10 @@ pub fn each_step(
     let group = request.extents.group.unwrap_or_else(|| covering_group(&request.extents));
     let groups = std::iter::zip(request.extents.size, group).map(|(size, group)| size.div_ceil(group.max(1)));
     let groups = groups.fold(1, usize::saturating_mul);
-    let totals: Vec<_> = reductions.clone().map(|(result, _)| result.like(groups)).collect();
+    let mut scratch: Vec<_> = reductions.clone().map(|(result, _)| Scratch::of(result, request)).collect();
+    let totals: Vec<_> = scratch.iter_mut().map(|scratch| scratch.take(groups)).collect();
 
-    let mut each_totals = totals.iter().map(|totals| Argument::buffer(totals.all(), Access::Write));
+    let mut each_totals = totals.iter().map(|totals| Argument::buffer(totals.all(), Access::Replace));
     let with_totals = arguments.iter().map(|argument| match argument {
         Argument::Reduction { .. } => each_totals.next().expect("each has one"),
         other => *other,
@@ -58,14 +63,14 @@ pub fn each_step(
 
     // The first combining step replaces all the results.
     let mut results = Access::Replace;
-    for ((result, source), mut totals) in reductions.zip(totals.iter().cloned()) {
+    for (((result, source), mut totals), scratch) in reductions.zip(totals.iter().cloned()).zip(&mut scratch) {
         loop {
             let groups = totals.all().len.div_ceil(GROUP_ITEMS * TOTALS_PER_ITEM).max(1);
             let extents = Extents { group: Some([1, 1, GROUP_ITEMS]), ..Extents::new([groups * GROUP_ITEMS]) };
             let request = Request { source, extents, covering_group: None, continues: Some(first.kernel), ..*request };
-            let fewer = (groups > 1).then(|| result.like(groups));
-            let to = fewer.as_ref().map_or(result, |fewer| fewer.all());
-            let own = [Argument::buffer(totals.all(), Access::Read), Argument::buffer(to, results)];
+            let fewer = (groups > 1).then(|| scratch.take(groups));
+            let (to, access) = fewer.as_ref().map_or((result, results), |fewer| (fewer.all(), Access::Replace));
+            let own = [Argument::buffer(totals.all(), Access::Read), Argument::buffer(to, access)];
             let list: List = own.into_iter().chain(links(arguments, results)).collect();
             step(Launch::new(device, &request, &list)?, &list)?;
             drop(list);
@@ -75,6 +80,38 @@ pub fn each_step(
         }
     }
     Ok(())
+}
+
+/// The buffers of totals for one result. The next reduction into that element gets them again, which spares it an allocation
+/// and a fill, and lets a graph of it keep its addresses. It would follow this one anyway.
+struct Scratch<'a> {
+    result: Region<'a>,
+    /// A recording has its own.
+    is_shared: bool,
+    old: Vec<Arc<RawBuffer>>,
+    taken: Vec<Arc<RawBuffer>>,
+}
+
+impl<'a> Scratch<'a> {
+    fn of(result: Region<'a>, request: &Request) -> Self {
+        let (is_shared, mut last) = (!request.is_recorded, lock(&result.raw.totals));
+        let old = if is_shared && last.0 == result.start { mem::take(&mut last.1) } else { Vec::new() };
+        Self { result, is_shared, old, taken: Vec::new() }
+    }
+
+    /// An empty launch would not end the failure of an old one.
+    fn take(&mut self, len: usize) -> Arc<RawBuffer> {
+        let old = self.old.iter().position(|it| it.all().len == len && len != 0);
+        self.taken.push_mut(old.map_or_else(|| self.result.like(len), |place| self.old.swap_remove(place))).clone()
+    }
+}
+
+impl Drop for Scratch<'_> {
+    fn drop(&mut self) {
+        if self.is_shared {
+            *lock(&self.result.raw.totals) = (self.result.start, mem::take(&mut self.taken));
+        }
+    }
 }
 
 /// Links a combining step to all the user's outputs, so that its failure reaches them and the later steps.

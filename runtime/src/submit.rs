@@ -15,6 +15,7 @@ use crate::{
     arguments::{Access, Argument, Kept, buffers},
     buffer::{KeptRegion, Pattern, Region},
     event::Progress,
+    hold,
     jobs::Job,
     launch::Launch,
     queue::{HostTask, copy},
@@ -37,8 +38,13 @@ pub enum Command {
 
 #[inline]
 pub fn submit(queue: &Queue, command: Command, arguments: &[Argument]) -> Result<Event> {
+    hold::release_own();
     let is_for_a_worker = matches!(command, Command::HostTask(_) | Command::Prefetch);
-    if is_for_a_worker || must_wait(queue, arguments) {
+    let must_still_wait = || {
+        hold::release_conflicts(arguments);
+        must_wait(queue, arguments)
+    };
+    if is_for_a_worker || must_wait(queue, arguments) && must_still_wait() {
         // A queue with a stream of its own promises that its work is on that stream when the call returns.
         if is_for_a_worker || queue.lane().is_none() {
             return Ok(defer(queue, command, arguments));
@@ -106,14 +112,7 @@ fn defer(queue: &Queue, command: Command, arguments: &[Argument]) -> Event {
     let work = move || {
         let (_span, queue) = (span.entered(), own_queue);
         let arguments: Vec<_> = kept.iter().map(|argument| argument.borrow(KeptRegion::get)).collect();
-        let start = || {
-            panic::catch_unwind(AssertUnwindSafe(|| command.start(&queue, &arguments)))
-                .unwrap_or_else(|it| Err(panicked(it)))
-        };
-        let event = run(&queue, &arguments, start).unwrap_or_else(|error| {
-            queue.ledger().note_failure(error.clone());
-            Progress::Over(Some(error), None).into()
-        });
+        let event = run_for_later(&queue, &arguments, || catching_panics(|| command.start(&queue, &arguments)));
         buffers(&arguments).for_each(|(region, _)| region.raw.claims.end_one());
         event
     };
@@ -122,6 +121,18 @@ fn defer(queue: &Queue, command: Command, arguments: &[Argument]) -> Event {
     queue.ledger().note_job(job.clone(), buffers(arguments).map(|(region, _)| region));
     job.clone().release();
     Progress::Deferred(job).into()
+}
+
+/// [`run`] for work whose call has returned, so that an error must come back from a wait.
+pub fn run_for_later(queue: &Queue, arguments: &[Argument], start: impl FnOnce() -> Result<Progress>) -> Event {
+    run(queue, arguments, start).unwrap_or_else(|error| {
+        queue.ledger().note_failure(error.clone());
+        Progress::Over(Some(error), None).into()
+    })
+}
+
+pub fn catching_panics<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| Err(panicked(payload)))
 }
 
 fn panicked(payload: Box<dyn Any + Send>) -> Error {
@@ -174,6 +185,19 @@ impl Bound {
             self.failure = region.known_failure();
         }
         Ok(address)
+    }
+
+    /// Orders the work by a dropped buffer and takes over its failure, but leaves its elements where they are.
+    pub fn add_untouched(&mut self, queue: &Queue, region: Region, access: Access) -> Result<()> {
+        let failure = match queue.timeline() {
+            Some(timeline) => {
+                self.uses.push(region.used(region.room_on(timeline)?, access));
+                region.known_failure()
+            }
+            None => region.failure(),
+        };
+        self.failure = self.failure.take().or(failure);
+        Ok(())
     }
 
     fn add_on_host(region: Region, access: Access) -> Result<u64> {

@@ -107,6 +107,9 @@ pub trait Graphs {
     /// steps is cheaper than making a new one. `old` is gone after an error.
     fn capture(&self, old: Option<Graph>, enqueue: &mut dyn FnMut(Stream) -> Result<()>) -> Result<Graph>;
 
+    /// Whether [`capture`](Self::capture) gains anything from an old graph.
+    fn can_update(&self) -> bool;
+
     /// Queues a graph's work.
     ///
     /// # Safety

@@ -52,6 +52,19 @@ impl Block {
         (unsafe { &mut *header.as_mut_ptr().cast() }, ArgumentWriter { room: &mut arguments[..arguments_size], at: 0 })
     }
 
+    /// Makes room for arguments of this size, and sets them and the gaps between them to zeros.
+    #[inline]
+    pub fn clear_arguments(&mut self, arguments_size: usize) {
+        self.lay_out(arguments_size).1.room.fill(MaybeUninit::zeroed());
+    }
+
+    /// The bytes of the arguments.
+    #[inline]
+    pub fn arguments(&mut self) -> &[u8] {
+        let end = self.size;
+        freeze(&mut self.bytes()[ARGUMENTS_AT..end])
+    }
+
     /// The word at an offset among the arguments.
     pub fn word(&mut self, at: usize) -> u64 {
         let bytes = freeze(&mut self.bytes()[ARGUMENTS_AT + at..][..8]);

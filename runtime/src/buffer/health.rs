@@ -7,7 +7,7 @@ use std::sync::{
 
 use rangemap::RangeMap;
 
-use crate::{Error, lock, span::Span};
+use crate::{Error, arguments::Access, lock, span::Span};
 
 /// How many buffers have failed elements. Mostly none do, which spares each launch a look at its own.
 static FAILED_BUFFERS: AtomicUsize = AtomicUsize::new(0);
@@ -47,6 +47,19 @@ impl Health {
     fn find(&self, span: Span) -> Option<Error> {
         let failures = lock(&self.failures);
         failures.overlapping(span.range()).next().filter(|_| !span.is_empty()).map(|(_, failure)| failure.0.clone())
+    }
+
+    /// Passes failure from the inputs of work that is over to its outputs. `failure` gets that of the inputs, and gives the
+    /// work's.
+    #[inline]
+    pub fn settle<'a>(
+        uses: impl Iterator<Item = (&'a Self, Span, Access)> + Clone,
+        failure: impl FnOnce(Option<Error>) -> Option<Error>,
+    ) -> Option<Error> {
+        let failure = failure(uses.clone().filter(|it| it.2.inherits()).find_map(|(health, span, _)| health.failure(span)));
+        let settled = uses.filter(|&(.., access)| access == Access::Replace || access.writes() && failure.is_some());
+        settled.for_each(|(health, span, _)| health.replace(span, failure.clone()));
+        failure
     }
 
     pub fn replace(&self, span: Span, failure: Option<Error>) {

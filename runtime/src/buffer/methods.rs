@@ -144,7 +144,7 @@ macro_rules! writing_methods {
             T: Copy,
         {
             // SAFETY: the region is one of `T`s.
-            unsafe { $crate::Storage::region(&*self).copy_from_slice(None, source) }
+            unsafe { $crate::Storage::region(&*self).copy_from_slice(source) }
         }
 
         /// Waits for the work that uses these elements, and accepts them as they stand. Gives the failure that they had.
@@ -290,15 +290,11 @@ impl Region<'_> {
         self.checked(false)?.read_into(bytes_of_mut(room))
     }
 
-    /// The region must also be held exclusively, and `T` be `Plain` if there is a timeline.
-    pub(crate) unsafe fn copy_from_slice<T: Copy>(
-        self,
-        timeline: Option<&'static crate::timeline::Timeline>,
-        source: &[T],
-    ) -> Result<()> {
+    /// The region must also be held exclusively.
+    pub(crate) unsafe fn copy_from_slice<T: Copy>(self, source: &[T]) -> Result<()> {
         check_lengths(source.len(), self.len, "buffer")?;
         // SAFETY: the sizes are equal.
-        self.after_jobs(true).overwrite(timeline, |mut target| unsafe { target.write(0, bytes_of(source)) })
+        self.after_jobs(true).overwrite(None, |mut target| unsafe { target.write(0, bytes_of(source)) })
     }
 }
 

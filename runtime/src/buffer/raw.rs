@@ -5,7 +5,7 @@ use std::{
     iter,
     ops::Range,
     ptr::{self, NonNull},
-    sync::{Arc, OnceLock, Weak},
+    sync::{Arc, Mutex, OnceLock, Weak},
 };
 
 use falx_backends::abi::GPU_BUFFER_ALIGN;
@@ -17,6 +17,7 @@ use super::{
 };
 use crate::{
     Device, Error, ErrorKind, Result,
+    hold,
     jobs::Claims,
     span::Span,
     timeline::{MemoryKind, Timeline, Track, get_or_try_init},
@@ -35,6 +36,8 @@ pub struct RawBuffer {
     /// The first of a list that only grows, under the lock of `contents`.
     replicas: OnceLock<Replica>,
     pub(crate) this: Weak<Self>,
+    /// The buffers of totals from the last reduction into it, with the element that took the result.
+    pub(crate) totals: Mutex<(usize, Vec<Arc<Self>>)>,
 }
 
 /// A buffer's memory on one device that has its own.
@@ -86,6 +89,7 @@ impl RawBuffer {
             host: host.map_or_else(OnceLock::new, OnceLock::from),
             replicas: OnceLock::new(),
             this: this.clone(),
+            totals: Mutex::default(),
         })
     }
 
@@ -169,6 +173,14 @@ impl RawBuffer {
         if let Some(replica) = self.known_replica(timeline) {
             return Ok(replica);
         }
+        // Held launches may be all that keeps other buffers alive. They have their own memory already.
+        match self.make_replica(timeline) {
+            Err(error) if error.kind() == ErrorKind::OutOfMemory && hold::release_all() => self.make_replica(timeline),
+            made => made,
+        }
+    }
+
+    fn make_replica(&self, timeline: &'static Timeline) -> Result<&Replica> {
         let _parts = self.contents.lock();
         if let Some(replica) = self.known_replica(timeline) {
             return Ok(replica);

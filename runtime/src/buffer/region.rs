@@ -12,7 +12,7 @@ use falx_backends::{
 };
 
 use super::{
-    RawBuffer, Replica,
+    Health, RawBuffer, Replica,
     contents::{HOST, Parts, Pattern, Places, Whereabouts},
 };
 use crate::{
@@ -107,6 +107,19 @@ impl<'a> Region<'a> {
     #[inline]
     pub(crate) fn used(self, replica: &Replica, access: Access) -> Use {
         Use { track: replica.track, span: self.span(), access }
+    }
+
+    pub(crate) fn health(self) -> &'a Arc<Health> {
+        &self.raw.health
+    }
+
+    /// Its address on a device or else on the host, where it gets memory but not yet its elements.
+    pub(crate) fn reserve(self, timeline: Option<&'static Timeline>) -> Result<u64> {
+        self.check_home(timeline)?;
+        match timeline {
+            Some(timeline) => self.raw.replica_on(timeline).map(|replica| self.address(replica)),
+            None => self.on_host_as_it_is().map(|start| start.as_ptr().expose_provenance() as u64),
+        }
     }
 
     pub(crate) fn home(self) -> Option<Device> {

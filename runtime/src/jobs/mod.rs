@@ -29,13 +29,14 @@ pub struct Job {
     blockers: AtomicUsize,
     work: Mutex<Option<Work>>,
     successors: Mutex<Vec<Arc<Job>>>,
+    /// Whether it is a batch of held launches, which follows no job. Whoever first waits for it runs it.
+    is_batch: bool,
 }
 
 impl Job {
     /// A job that runs after these, and not before [`Self::release`]. `work` does not unwind.
     pub fn new(earlier: &[Arc<Self>], work: Work) -> Arc<Self> {
-        let (result, successors) = Default::default();
-        let job = Arc::new(Self { result, blockers: AtomicUsize::new(1), work: Mutex::new(Some(work)), successors });
+        let job = Self::blocked(work, false);
         for earlier in earlier {
             let mut successors = lock(&earlier.successors);
             if !earlier.is_done() {
@@ -46,6 +47,31 @@ impl Job {
         job
     }
 
+    /// A job that runs when it is waited for, or after [`Self::hurry`]. `work` does not unwind.
+    pub fn for_batch(work: Work) -> Arc<Self> {
+        Self::blocked(work, true)
+    }
+
+    fn blocked(work: Work, is_batch: bool) -> Arc<Self> {
+        let (result, successors) = Default::default();
+        Arc::new(Self { result, blockers: AtomicUsize::new(1), work: Mutex::new(Some(work)), successors, is_batch })
+    }
+
+    pub fn is_batch(&self) -> bool {
+        self.is_batch
+    }
+
+    /// Has a worker run a batch, unless it is under way.
+    pub fn hurry(self: Arc<Self>) {
+        if self.blockers.swap(0, Ordering::AcqRel) == 1 {
+            workers::run(self);
+        }
+    }
+
+    pub fn is_under_way(&self) -> bool {
+        self.blockers.load(Ordering::Acquire) == 0
+    }
+
     /// Takes away one blocker.
     pub fn release(self: Arc<Self>) {
         if self.blockers.fetch_sub(1, Ordering::AcqRel) == 1 {
@@ -54,8 +80,13 @@ impl Job {
     }
 
     fn run(&self) {
-        let work = lock(&self.work).take().expect("a job runs once");
-        _ = self.result.set(holding_off_exit(work));
+        self.run_with(holding_off_exit);
+    }
+
+    /// A batch's work may have been taken by a thread that waits for it.
+    fn run_with(&self, run: impl FnOnce(Work) -> Event) {
+        let Some(work) = lock(&self.work).take() else { return };
+        _ = self.result.set(run(work));
         let successors = mem::take(&mut *lock(&self.successors));
         successors.into_iter().for_each(Self::release);
     }
@@ -69,6 +100,10 @@ impl Job {
     }
 
     pub fn wait(&self) -> &Event {
+        if self.is_batch && !self.is_done() {
+            self.blockers.store(0, Ordering::Release);
+            self.run_with(|work| work());
+        }
         self.result().unwrap_or_else(|| workers::standing_aside(|| self.result.wait()))
     }
 }

@@ -23,7 +23,7 @@ pub use report::{KernelReport, report};
 pub use settings::Settings;
 use tracing::field::Empty;
 
-use crate::{Error, ErrorKind, Result, launch::Request, range::Extents};
+use crate::{Error, ErrorKind, Result, hold::Habits, launch::Request, range::Extents};
 
 /// A kernel that is ready to launch on one device.
 pub struct Kernel {
@@ -34,6 +34,7 @@ pub struct Kernel {
     /// Where the arguments have the address of each buffer that its atomics work on.
     pub atomic_buffers: Vec<u32>,
     pub notes: Notes,
+    pub habits: Habits,
     generic: &'static Loaded,
     variant: Variant,
 }
@@ -183,9 +184,11 @@ impl Kernels {
         self.loader.is_jit()
     }
 
-    /// Compiles a program that the runtime has made for launches like `request`. The caller keeps the kernel.
-    pub fn adopt(&self, program: Program, request: &Request, is_aligned: bool, settings: Settings) -> Result<Kernel> {
-        self.make(|| Ok(program), Variant { settings, ..self.variant(request, is_aligned) })
+    /// Compiles a program that the runtime has made to run in place of some kernels. The caller keeps the result.
+    pub fn adopt(&self, program: Program, replaced: &[&Kernel]) -> Result<Kernel> {
+        // One that has a buffer which is not aligned must not be widened.
+        let like = replaced.iter().find(|it| it.variant.widening == Widening::Never).unwrap_or(&replaced[0]);
+        self.make(|| Ok(program), like.variant)
     }
 
     #[cold]
@@ -199,7 +202,7 @@ impl Kernels {
         let notes = Notes::new(&program.name, self.backend.name());
         generic.notes.iter().for_each(|note| notes.add(note.clone()));
         let (local_size, atomic_buffers) = (local_size(&program.kernel), atomic_buffers(&program.kernel));
-        Ok(Kernel { prints: program.kernel.prints(), local_size, atomic_buffers, notes, program, generic, variant })
+        Ok(Kernel { prints: program.kernel.prints(), local_size, atomic_buffers, notes, habits: Habits::default(), program, generic, variant })
     }
 }
 

@@ -64,8 +64,8 @@ impl Queue {
     pub fn upload<T: Plain>(&self, from: &[T], to: &mut impl StorageMut<Element = T>) -> Result<()> {
         let to = Storage::region(&*to);
         check_lengths(from.len(), to.len, "buffer")?;
-        // SAFETY: the elements are `T`s, which are `Plain`, and are borrowed exclusively.
-        self.overwrite(to, || unsafe { to.copy_from_slice(self.timeline(), from) })
+        // SAFETY: there are as many elements, which are `T`s and so `Plain`. They are borrowed exclusively.
+        self.overwrite(to, || to.overwrite(self.timeline(), |mut target| unsafe { target.write(0, bytes_of(from)) }))
     }
 
     /// [`upload`](Self::upload) from a reader of the elements' bytes, through 2 MiB of pinned memory. Gives how many elements

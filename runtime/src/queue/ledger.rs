@@ -57,6 +57,12 @@ impl Ledger {
         lock(&self.jobs).push(job);
     }
 
+    pub fn note_batch(&self, job: Arc<Job>) {
+        let mut jobs = lock(&self.jobs);
+        jobs.retain(|job| !job.is_done());
+        jobs.push(job);
+    }
+
     /// Blocks while there are too many. A worker does not, since the others may be waiting for its own job.
     pub fn make_room_for_a_job(&self) {
         let mut jobs = lock(&self.jobs);
@@ -77,19 +83,20 @@ impl Ledger {
 
     /// The oldest of several jobs that keep dropped buffers alive, if those are too large in all.
     fn job_that_holds_too_much(&self) -> Option<Arc<Job>> {
-        let held = {
-            let mut held = lock(&self.held);
-            held.retain(|(job, _)| !job.is_done());
-            held.clone()
-        };
+        // A last reference may run the user's code as it goes, so it outlives the lock.
+        let mut last_references = Vec::new();
+        let mut held = lock(&self.held);
+        held.retain(|(job, _)| !job.is_done());
         // Each claim comes with a reference, and the user's own is one more.
-        let share = |raw: &Weak<RawBuffer>| {
+        let mut share = |raw: &Weak<RawBuffer>| {
             let (references, raw) = (raw.strong_count(), raw.upgrade()?);
-            (references <= raw.claims.count()).then(|| raw.size().unwrap_or(0) / references.max(1))
+            let share = (references <= raw.claims.count()).then(|| raw.size().unwrap_or(0) / references.max(1));
+            last_references.extend(Arc::into_inner(raw));
+            share
         };
-        let dropped: Vec<_> = held.iter().filter_map(|(job, raw)| Some((job, share(raw)?))).collect();
-        let size = dropped.iter().fold(0, |size, (_, share)| share.saturating_add(size));
-        let (oldest, newest) = (dropped.first()?.0, dropped.last()?.0);
+        let mut dropped = held.iter().filter_map(|(job, raw)| Some((job, share(raw)?)));
+        let (oldest, first) = dropped.next()?;
+        let (newest, size) = dropped.fold((oldest, first), |(_, size), (job, share)| (job, share.saturating_add(size)));
         (size > MAX_HELD_SIZE && !Arc::ptr_eq(oldest, newest)).then(|| oldest.clone())
     }
 

@@ -55,6 +55,7 @@ impl Queue {
     /// Calls can be chained: `queue.after(&a).after(&b).parallel_for(…)`.
     #[must_use = "only work that is submitted through the result follows the event"]
     pub fn after(&self, event: &Event) -> Self {
+        event.release();
         let mut queue = self.clone();
         queue.awaited.push(event.clone());
         queue

@@ -3,11 +3,13 @@
 //! Recording runs the user's closure, which leaves a plan: steps whose buffers are places in the list that a replay is
 //! given. A replay is one command. Where the driver has graphs it is one graph launch, and elsewhere a plain loop.
 
+mod instances;
 mod replay;
 mod sequence;
 
 use std::{fmt, sync::Arc};
 
+pub use instances::{Instances, Room, SERIAL, Script};
 pub use replay::Replay;
 use sequence::Plan;
 pub use sequence::Sequence;
@@ -28,7 +30,7 @@ pub struct Recording<B: Shape, S = ()> {
     scalars: S,
     /// `None` if the last description failed.
     plan: Option<Arc<Plan>>,
-    instances: replay::Instances,
+    instances: Arc<Instances<replay::Planned>>,
 }
 
 impl Queue {

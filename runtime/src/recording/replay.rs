@@ -1,56 +1,48 @@
 //! Runs a plan on a device.
-//!
-//! A graph's parameters are fixed, and they name its panic records. So replays that are in flight together need an
-//! *instance* each: the records, and the graph that was captured with them.
 
-use std::{
-    collections::VecDeque,
-    convert::Infallible,
-    ptr, slice,
-    sync::{Arc, Mutex},
-};
+use std::{convert::Infallible, ptr, slice, sync::Arc};
 
-use falx_backends::driver::{Accelerator, Block, Direction, DriverError, Graph, Stream, repeat};
+use falx_backends::driver::{Accelerator, Block, Direction, DriverError, Stream, repeat};
 
-use super::sequence::{Place, Plan, Step};
+use super::{instances::{Instances, Room, SERIAL, Script}, sequence::{Place, Plan, Step}};
 use crate::{
     Byte, Error, Queue, Result,
     arguments::{Argument, Kept, buffers},
     event::Progress,
     launch::Launch,
-    lock,
     submit::Bound,
-    timeline::{Ending, Entry, Reports, Ticket, Timeline},
+    timeline::{Ending, Entry, Reports},
 };
 
 /// The most replays of one recording in flight. It is even, so that buffers which are swapped each time keep their graphs.
 const MAX_INSTANCES: usize = 4;
 
-/// An instance is not used again after a panic, so its records need no other serial.
-const SERIAL: u64 = 1;
-
 pub struct Replay {
     pub(super) plan: Arc<Plan>,
-    pub(super) instances: Instances,
+    pub(super) instances: Arc<Instances<Planned>>,
 }
 
-/// The least recently used first.
-pub type Instances = Arc<Mutex<VecDeque<Instance>>>;
-
-pub struct Instance {
-    accelerator: &'static dyn Accelerator,
-    /// A slot for each step.
-    reports: Arc<Reports>,
-    /// With the plan and the addresses that it was captured for.
-    graph: Option<(Graph, Arc<Plan>, Vec<u64>)>,
-    last_replay: Option<Ticket>,
+/// What a replay's graph is captured from.
+pub struct Planned {
+    plan: Arc<Plan>,
+    addresses: Vec<u64>,
+    /// The sum of its kernels' generations.
+    generation: usize,
 }
 
-impl Drop for Instance {
-    fn drop(&mut self) {
-        if let Some(((graph, ..), graphs)) = self.graph.take().zip(self.accelerator.graphs()) {
-            graphs.destroy(graph);
-        }
+impl PartialEq for Planned {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.plan, &other.plan) && (&self.addresses, self.generation) == (&other.addresses, other.generation)
+    }
+}
+
+impl Script for Planned {
+    fn steps(&self) -> usize {
+        self.plan.steps.len()
+    }
+
+    fn has_steps_like(&self, other: &Self) -> bool {
+        self.plan.has_steps_like(&other.plan)
     }
 }
 
@@ -70,67 +62,18 @@ impl Replay {
             let is_pinned: Vec<_> = buffers(arguments).map(|(it, _)| it.pinned_address(timeline).is_some()).collect();
             self.plan.check_atomics(&is_pinned)?;
         }
-        let mut instance = self.idle_instance(timeline, &addresses)?;
-        self.capture(&mut instance, &addresses)?;
-        let (plan, reports, accelerator) = (self.plan.clone(), instance.reports.clone(), timeline.accelerator);
+        let generation = self.plan.launches().map(|(_, launch, _)| launch.kernel.generation()).sum();
+        let planned = Planned { plan: self.plan.clone(), addresses: addresses.clone(), generation };
+        // SAFETY: the plan fits these buffers. A graph is launched only for this plan and these addresses.
+        let enqueue = |stream, reports: &Reports| unsafe { self.plan.enqueue(timeline.accelerator, stream, &addresses, reports) };
+        let room = Room { most: MAX_INSTANCES, may_wait: true };
+        let instance = self.instances.prepare(timeline, planned, room, &enqueue)?.expect("it may wait for one");
+        let (plan, reports) = (self.plan.clone(), instance.reports());
         // SAFETY: the replay is over by then, and the instance has no other before it is retired.
         let verdict = Box::new(move || unsafe { plan.first_panic(&reports) });
         let entry = Entry { verdict: Some(verdict), ..bound.entry(queue, Ending::Other) };
-        // SAFETY: the plan fits these buffers, and the entry keeps them, the plan and the reports.
-        let progress = queue.enqueue(entry, |stream, _| unsafe {
-            match instance.graph.as_ref().zip(accelerator.graphs()) {
-                Some(((graph, ..), graphs)) => graphs.launch(graph, stream),
-                None => self.plan.enqueue(accelerator, stream, &addresses, &instance.reports),
-            }
-        })?;
-        if let Progress::Queued(ticket) = &progress {
-            instance.last_replay = Some(ticket.clone());
-        }
-        lock(&self.instances).push_back(instance);
-        Ok(progress)
-    }
-
-    /// One with no replay in flight, and if possible with the right graph.
-    fn idle_instance(&self, timeline: &'static Timeline, addresses: &[u64]) -> Result<Instance> {
-        let mut instances = lock(&self.instances);
-        let is_ready =
-            |it: &Instance| self.suits(it, addresses) && it.last_replay.as_ref().is_none_or(Ticket::is_retired);
-        let place = instances.iter().position(is_ready).or((instances.len() >= MAX_INSTANCES).then_some(0));
-        let old = place.and_then(|place| instances.remove(place));
-        drop(instances);
-        let steps = self.plan.steps.len().max(1);
-        let is_clean = |it: &Instance| it.last_replay.as_ref().is_none_or(|ticket| ticket.wait().is_none());
-        match old.filter(|it| is_clean(it) && it.reports.count >= steps) {
-            Some(instance) => Ok(instance),
-            None => {
-                let reports = Arc::new(Reports::new(timeline, steps)?);
-                Ok(Instance { accelerator: timeline.accelerator, reports, graph: None, last_replay: None })
-            }
-        }
-    }
-
-    fn suits(&self, instance: &Instance, addresses: &[u64]) -> bool {
-        match &instance.graph {
-            Some((_, plan, captured)) => Arc::ptr_eq(plan, &self.plan) && captured == addresses,
-            None => instance.accelerator.graphs().is_none(),
-        }
-    }
-
-    fn capture(&self, instance: &mut Instance, addresses: &[u64]) -> Result<()> {
-        let accelerator = instance.accelerator;
-        let Some(graphs) = accelerator.graphs().filter(|_| !self.suits(instance, addresses)) else { return Ok(()) };
-        let _span = tracing::debug_span!("capture", steps = self.plan.steps.len()).entered();
-        // SAFETY: nothing runs now, and the graph is launched only for this plan and these addresses.
-        let mut enqueue = |stream| unsafe { self.plan.enqueue(accelerator, stream, addresses, &instance.reports) };
-        // The driver would refuse to update it, which its debugging tools report.
-        instance
-            .graph
-            .take_if(|(_, old, _)| !old.has_steps_like(&self.plan))
-            .into_iter()
-            .for_each(|old| graphs.destroy(old.0));
-        let graph = graphs.capture(instance.graph.take().map(|(graph, ..)| graph), &mut enqueue)?;
-        instance.graph = Some((graph, self.plan.clone(), addresses.to_vec()));
-        Ok(())
+        // SAFETY: the entry keeps the buffers, the plan and the reports.
+        unsafe { self.instances.launch(instance, queue, entry, &enqueue) }
     }
 }
 
@@ -217,7 +160,7 @@ impl Plan {
                     Step::Launch(launch, arguments) => {
                         let mut block = Block::new();
                         fill_block(&mut block, launch, arguments, |place| place.address(addresses));
-                        if let Some(panic) = launch.run_on_host(&mut block)? {
+                        if let Some(panic) = launch.run_on_host(&mut block, launch.origin())? {
                             return Ok(Some(panic));
                         }
                     }

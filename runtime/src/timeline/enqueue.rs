@@ -2,7 +2,7 @@
 
 use std::{ptr, sync::Arc};
 
-use falx_backends::driver::{Accelerator, DriverError, Stream};
+use falx_backends::{abi::PanicRecord, driver::{Accelerator, DriverError, Stream}};
 
 use super::{
     Outcome, Report, Stamp, State, Ticket, Timeline, Track,
@@ -34,12 +34,17 @@ pub enum Ending {
 /// Gives an entry's failure once it is over. Until then it keeps alive whatever else the entry needs.
 pub type Verdict = Box<dyn Fn() -> Option<Error> + Send>;
 
+/// Settles the failures of an entry that stands for several launches, once it is over, and gives each one's. It gets the
+/// record in the entry's slot, and the driver's error if waiting failed.
+pub type Joint = Box<dyn Fn(Option<&PanicRecord>, Option<&Error>) -> Vec<Option<Error>> + Send>;
+
 pub struct Entry<'a> {
     /// `None` for the runtime's own work.
     pub queue: Option<&'a Queue>,
     pub uses: &'a [Use],
     pub ending: Ending,
     pub verdict: Option<Verdict>,
+    pub joint: Option<Joint>,
     /// The lane that it must have.
     pub lane: Option<usize>,
     /// Whether it follows all of its queue's entries.
@@ -49,7 +54,7 @@ pub struct Entry<'a> {
 impl<'a> Entry<'a> {
     #[inline]
     pub fn new(queue: Option<&'a Queue>, uses: &'a [Use], ending: Ending) -> Self {
-        Self { queue, uses, ending, verdict: None, lane: queue.and_then(Queue::lane), joins_queue: false }
+        Self { queue, uses, ending, verdict: None, joint: None, lane: queue.and_then(Queue::lane), joins_queue: false }
     }
 }
 
@@ -63,7 +68,7 @@ impl Timeline {
         work: impl FnOnce(Stream, Report) -> Result<(), DriverError>,
     ) -> Result<Ticket> {
         let reports = self.start()?;
-        let is_plain = entry.verdict.is_none() && !entry.joins_queue && entry.queue.is_none_or(Queue::is_plain);
+        let is_plain = entry.verdict.is_none() && entry.joint.is_none() && !entry.joins_queue && entry.queue.is_none_or(Queue::is_plain);
         let mut extras = if is_plain { None } else { Some(self.extras(&mut entry)?) };
         let mut guard = lock(&self.state);
         while guard.spare_slots.is_empty() {
@@ -83,7 +88,7 @@ impl Timeline {
         // Even work that was refused is entered, since a part of it may be running.
         let outcome = state.enter(stamp, slot, &entry, extras);
         worked?;
-        Ok(Ticket { timeline: self, stamp, outcome })
+        Ok(Ticket { timeline: self, stamp, outcome, part: None })
     }
 
     #[inline(never)]
@@ -102,7 +107,7 @@ impl Timeline {
         let tickets = entry.queue.iter().flat_map(|queue| queue.awaited_tickets());
         let after = tickets.filter(|ticket| ptr::eq(ticket.timeline, self)).cloned().collect();
         let times = entry.queue.filter(|queue| queue.is_timed()).map(|_| self.clock.markers(self)).transpose()?;
-        Ok(Box::new(Extras { after, times, verdict: entry.verdict.take() }))
+        Ok(Box::new(Extras { after, times, verdict: entry.verdict.take(), joint: entry.joint.take() }))
     }
 }
 

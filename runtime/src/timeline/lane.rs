@@ -4,7 +4,7 @@ use std::{collections::VecDeque, iter, sync::Arc};
 
 use falx_backends::driver::{Accelerator, DriverError, Marker, Stream};
 
-use super::{Ending, Outcome, Stamp, State, Ticket, Timeline, Use, Verdict};
+use super::{Ending, Joint, Outcome, Stamp, State, Ticket, Timeline, Use, Verdict};
 use crate::{Result, lock, queue::Ledger};
 
 /// How many lanes all ordinary queues share. With the two streams for transfers, each gets a hardware queue of its own.
@@ -66,6 +66,7 @@ pub struct Extras {
     /// Timed markers around it.
     pub times: Option<[Marker; 2]>,
     pub verdict: Option<Verdict>,
+    pub joint: Option<Joint>,
 }
 
 impl Lane {

@@ -25,7 +25,7 @@ use std::{
     sync::{Arc, Mutex, OnceLock},
 };
 
-pub use enqueue::{Ending, Entry, Use, Uses, Verdict};
+pub use enqueue::{Ending, Entry, Joint, Use, Uses, Verdict};
 use falx_backends::driver::{Accelerator, Marker};
 pub use lane::Lease;
 pub use memory::{Memory, MemoryKind};
@@ -35,7 +35,7 @@ use self::{clock::Clock, hazards::Hazards, lane::Lane, memory::Pool, staging::St
 use crate::{Error, Result, Timing, buffer::Health, jobs::guard_exit_before_drivers, lock, span::Span};
 
 /// The most entries in flight.
-const DEPTH: usize = 1024;
+pub const DEPTH: usize = 1024;
 
 pub struct Timeline {
     pub accelerator: &'static dyn Accelerator,
@@ -96,6 +96,8 @@ struct Stamp {
 #[derive(Default)]
 struct Outcome {
     failure: OnceLock<Error>,
+    /// Those of a [`Joint`] entry's launches.
+    parts: OnceLock<Vec<Option<Error>>>,
     timing: OnceLock<Result<Timing>>,
 }
 
@@ -105,13 +107,28 @@ pub struct Ticket {
     pub timeline: &'static Timeline,
     stamp: Stamp,
     outcome: Arc<Outcome>,
+    /// Which of a [`Joint`] entry's launches it is for, unless it is for all.
+    part: Option<u16>,
 }
 
 impl Ticket {
+    pub fn part(&self, index: usize) -> Self {
+        Self { part: Some(index.try_into().expect("a batch is shorter")), ..self.clone() }
+    }
+
+    /// That of an entry which is retired.
+    fn failure(&self) -> Option<&Error> {
+        match (self.outcome.parts.get(), self.part) {
+            (Some(parts), Some(index)) => parts[usize::from(index)].as_ref(),
+            (Some(parts), None) => parts.iter().flatten().next(),
+            (None, _) => self.outcome.failure.get(),
+        }
+    }
+
     /// Waits for the entry, and gives its failure.
     pub fn wait(&self) -> Option<&Error> {
         self.timeline.wait_for(self.stamp);
-        self.outcome.failure.get()
+        self.failure()
     }
 
     pub fn is_over(&self) -> bool {

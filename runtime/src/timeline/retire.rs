@@ -5,14 +5,14 @@ use std::{
     sync::{Arc, MutexGuard},
 };
 
-use falx_backends::driver::DriverError;
+use falx_backends::{abi::PanicRecord, driver::DriverError};
 use smallvec::SmallVec;
 
 use super::{
     Ending, Orphan, Stamp, State, Timeline, Track, Use,
     lane::{Pending, Role},
 };
-use crate::{Error, arguments::Access, buffer::Health, lock, queue::Ledger, span::Span};
+use crate::{Error, buffer::Health, lock, queue::Ledger, span::Span};
 
 /// What retired entries held. It is dropped with the state unlocked, since that can wait or run the user's code.
 type Leftovers = Vec<Box<dyn Send>>;
@@ -134,12 +134,15 @@ impl State {
             while let Some((_, followed)) = self.lanes[index].follows.pop_front_if(|it| it.0 <= serial) {
                 self.retire(timeline, followed, lost, leftovers);
             }
-            let uses = || self.lanes[index].uses.range(..pending.uses);
             let health = |it: &Use| self.tracks[it.track.0 as usize].health.as_ref().expect("a track in use has one");
-            let inherited = uses().filter(|it| it.access.inherits()).find_map(|it| health(it).failure(it.span));
-            let failure = pending.failure(timeline, inherited, lost);
-            let is_settled = |it: &&Use| it.access == Access::Replace || it.access.writes() && failure.is_some();
-            uses().filter(is_settled).for_each(|it| health(it).replace(it.span, failure.clone()));
+            let uses = self.lanes[index].uses.range(..pending.uses).map(|it| (&**health(it), it.span, it.access));
+            let failure = match pending.extras.as_ref().and_then(|extras| extras.joint.as_ref()) {
+                Some(joint) => {
+                    _ = pending.outcome.parts.set(joint(pending.record(timeline), lost));
+                    None
+                }
+                None => Health::settle(uses, |inherited| pending.failure(timeline, inherited, lost)),
+            };
             self.lanes[index].uses.drain(..pending.uses);
             self.conclude(timeline, index, pending, failure, leftovers);
         }
@@ -192,19 +195,22 @@ impl State {
 }
 
 impl Pending {
+    /// That of an entry which is over, if it panicked.
+    fn record<'a>(&self, timeline: &'a Timeline) -> Option<&'a PanicRecord> {
+        // SAFETY: the entry is over, and its slot goes to another only once it is retired.
+        unsafe { timeline.reports.get()?.record(self.slot.into(), self.serial) }
+    }
+
     /// That of an entry which is over, given that of its inputs.
     #[inline]
     fn failure(&self, timeline: &Timeline, of_inputs: Option<Error>, lost: Option<&Error>) -> Option<Error> {
         let extras = self.extras.as_deref();
-        let inherited = of_inputs.or_else(|| extras?.after.iter().find_map(|it| it.outcome.failure.get().cloned()));
+        let inherited = of_inputs.or_else(|| extras?.after.iter().find_map(|it| it.failure().cloned()));
         match (inherited, lost, &self.ending) {
             (Some(failure), _, Ending::Launch(origin)) => Some(origin.inherit(failure)),
             (Some(failure), ..) => Some(failure.inherit()),
             (_, Some(lost), _) => Some(lost.clone()),
-            // SAFETY: the entry is over, and its slot goes to another only once it is retired.
-            (.., Ending::Launch(origin)) => unsafe {
-                timeline.reports.get()?.record(self.slot.into(), self.serial).map(|record| origin.panic(record))
-            },
+            (.., Ending::Launch(origin)) => self.record(timeline).map(|record| origin.panic(record)),
             _ => extras?.verdict.as_ref()?(),
         }
     }

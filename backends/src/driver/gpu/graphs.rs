@@ -56,6 +56,10 @@ impl<V: Vendor> Graphs for Gpu<V> {
         graph
     }
 
+    fn can_update(&self) -> bool {
+        V::UPDATES_GRAPHS
+    }
+
     unsafe fn launch(&self, graph: &Graph, Stream(stream): Stream) -> Result<()> {
         // SAFETY: the caller's promise.
         self.call(|_| unsafe { self.graph_api().launch(graph.0, stream) })

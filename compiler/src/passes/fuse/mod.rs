@@ -27,6 +27,9 @@ const MAX_SIZE: usize = 4000;
 /// A survey recurses this deep on the thread that launches.
 const MAX_DEPTH: usize = 24;
 
+/// Simplifying recurses this deep, with larger frames, on a thread with an ordinary stack.
+const MAX_LOWERED_DEPTH: usize = 96;
+
 /// Why a launch does not join those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
 #[expect(missing_docs, reason = "each variant's message says it")]
@@ -65,8 +68,11 @@ pub struct Stage {
 }
 
 impl Stage {
-    /// This simplifies the kernel, which recurses as deep as it nests.
+    /// Simplifies a kernel, or says why it can never be fused.
     pub fn new(kernel: &Kernel) -> Result<Self, Obstacle> {
+        if !nests_within(kernel, kernel.body, MAX_LOWERED_DEPTH) {
+            return Err(Obstacle::TooLarge);
+        }
         let kernel = simplify(kernel.clone());
         let has = |is_wanted: fn(&Op) -> bool| kernel.instructions().any(|it| is_wanted(&it.op));
         if kernel.prints() {
@@ -76,7 +82,7 @@ impl Stage {
             return Err(Obstacle::Waits);
         }
         let size = kernel.instructions().count();
-        if size > MAX_SIZE || depth(&kernel, kernel.body) > MAX_DEPTH {
+        if size > MAX_SIZE || !nests_within(&kernel, kernel.body, MAX_DEPTH) {
             return Err(Obstacle::TooLarge);
         }
         let (has_loops, inputs) = (has(|op| matches!(op, Op::Loop { .. })), inputs(&kernel));
@@ -88,15 +94,23 @@ impl Stage {
         self.has_loops
     }
 
+    /// Where each of its buffers stands in the arguments, in their order.
+    pub fn buffers(&self) -> impl Iterator<Item = u32> {
+        self.kernel.memories.values().filter_map(|memory| match memory.space {
+            Space::Buffer { address_at, .. } => Some(address_at),
+            _ => None,
+        })
+    }
+
     /// The offset and size of each argument that a survey depends on.
     pub fn inputs(&self) -> &[(usize, usize)] {
         &self.inputs
     }
 }
 
-fn depth(kernel: &Kernel, region: Region) -> usize {
-    let inner = kernel.regions[region].instructions.iter().flat_map(|it| it.op.regions());
-    inner.map(|region| depth(kernel, region) + 1).max().unwrap_or(0)
+fn nests_within(kernel: &Kernel, region: Region, depth: usize) -> bool {
+    let mut inner = kernel.regions[region].instructions.iter().flat_map(|it| it.op.regions());
+    inner.all(|region| depth > 0 && nests_within(kernel, region, depth - 1))
 }
 
 /// The arguments from which integer arithmetic leads to a condition or an offset.

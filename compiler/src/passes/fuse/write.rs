@@ -18,6 +18,8 @@ pub struct Fused {
     pub kernel: Kernel,
     /// For each binding of each member in turn, whether the code has any access to its elements.
     pub uses: Vec<bool>,
+    /// How many fewer loads from buffers it has than the launches had, and how many fewer stores.
+    pub saved: [usize; 2],
 }
 
 /// The value that each field holds, where it is at hand.
@@ -47,7 +49,16 @@ pub fn fuse(stages: &[&Stage], recipe: &Recipe) -> Fused {
     let kernel = simplify(kernel);
     let used = kernel.used_memories();
     let uses = recipe.parts.iter().flat_map(|it| &it.slots).map(|(_, slot)| slots.get(slot).is_some_and(|it| used.contains(it)));
-    Fused { uses: uses.collect(), kernel }
+    let saved = [false, true].map(|stores| {
+        let before: usize = stages.iter().map(|it| count_accesses(&it.kernel, stores)).sum();
+        before.saturating_sub(count_accesses(&kernel, stores))
+    });
+    Fused { uses: uses.collect(), saved, kernel }
+}
+
+fn count_accesses(kernel: &Kernel, stores: bool) -> usize {
+    let is_buffer = |memory: Memory| matches!(kernel.memories[memory].space, Space::Buffer { .. });
+    kernel.instructions().filter(|it| it.op.has_effect() == stores && it.op.memory().is_some_and(is_buffer)).count()
 }
 
 struct Writer<'a> {
