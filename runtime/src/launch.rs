@@ -304,7 +304,13 @@ impl Launch {
     }
 
     #[inline(always)]
-    fn start_bound(&self, queue: &Queue, block: &mut Block, bound: &mut Bound, arguments: &[Argument]) -> Result<Progress> {
+    fn start_bound(
+        &self,
+        queue: &Queue,
+        block: &mut Block,
+        bound: &mut Bound,
+        arguments: &[Argument],
+    ) -> Result<Progress> {
         if let Some(failure) = bound.failure.take() {
             return queue.run_on_host(|| Ok(Some(self.origin().inherit(failure))));
         }

@@ -1,6 +1,10 @@
 //! What buffers hold, and when.
 
-use falx::{Device, DeviceKind, ErrorKind, Result, prelude::*};
+use falx::{
+    Device, DeviceKind, ErrorKind, Result,
+    jit::{Pass, Settings},
+    prelude::*,
+};
 use libtest_mimic::Trial;
 
 use crate::support::{ALLOCATIONS, add_into, assert_says, compiles, increment, trials};
@@ -176,7 +180,9 @@ fn a_repeated_launch_allocates_nothing() -> Result<()> {
     let (ones, mut sum) = (Buffer::from([1; 4]), Buffer::zeroed(4));
     let mut allocations_of_a_batch = || {
         let before = ALLOCATIONS.get();
-        (0..3000).try_for_each(|_| queue.parallel_for(4, add_into(&ones, &mut sum)).map(drop))?;
+        // Launches that are held back share a few allocations.
+        let singly = Settings::new().without(Pass::Fuse).without(Pass::Graphs);
+        singly.apply(|| (0..3000).try_for_each(|_| queue.parallel_for(4, add_into(&ones, &mut sum)).map(drop)))?;
         queue.wait().map(|()| ALLOCATIONS.get() - before)
     };
     // The first batch compiles and fills the pools, which other tests' launches may draw on at any time.

@@ -18,10 +18,12 @@ pub fn trials() -> Vec<Trial> {
         rocm_5_gets_code_objects_of_version_4,
         random_work_on_two_amd_gpus_and_the_cpu_keeps_its_order,
         an_error_has_its_call_and_its_name,
+        fusion_changes_no_result_on_an_amd_gpu,
     ];
     let real = trials![if real_rocm().is_some() =>
         the_real_runtime_describes_each_gpu,
         random_work_through_the_real_runtime_keeps_its_order,
+        runs_become_graphs_through_the_real_runtime,
         the_real_runtime_with_no_gpu_leaves_the_cpu_and_says_why,
     ];
     mocked.into_iter().chain(real).collect()
@@ -90,6 +92,12 @@ fn random_work_on_two_amd_gpus_and_the_cpu_keeps_its_order() -> Result<()> {
     Ok(())
 }
 
+fn fusion_changes_no_result_on_an_amd_gpu() -> Result<()> {
+    let said = on(&mock(&["gfx1100"]), "sequences").args(["100", "6"]).succeeds();
+    assert!(said.starts_with("6 programs agree") && !said.contains(" 0 fused"), "{said}");
+    Ok(())
+}
+
 fn too_much(_: &[String]) -> Result<()> {
     Queue::new()?.parallel_for(1, increment(&mut Buffer::zeroed(2 << 30))).map(drop)
 }
@@ -125,6 +133,11 @@ fn the_real_runtime_describes_each_gpu() -> Result<()> {
 fn random_work_through_the_real_runtime_keeps_its_order() -> Result<()> {
     let machine = Machine::with_real_hip(Architecture::Gfx1100, &real_rocm().unwrap()).unwrap();
     on(&machine, "model").args(["7", "cpu", "hip", "hip"]).succeeds();
+    Ok(())
+}
+
+fn runs_become_graphs_through_the_real_runtime() -> Result<()> {
+    on(&Machine::with_real_hip(Architecture::Gfx1100, &real_rocm().unwrap()).unwrap(), "graphs").succeeds();
     Ok(())
 }
 

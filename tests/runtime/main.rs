@@ -9,6 +9,8 @@ mod copies;
 mod devices;
 mod driver;
 mod failures;
+mod fusion;
+mod graphs;
 mod hip;
 mod interop;
 mod llvm;
@@ -17,6 +19,7 @@ mod model;
 mod ordering;
 mod parts;
 mod recordings;
+mod sequences;
 mod sizes;
 mod support;
 mod threads;
@@ -40,8 +43,10 @@ fn main() -> ExitCode {
             devices::SCENARIOS,
             driver::SCENARIOS,
             failures::SCENARIOS,
+            graphs::SCENARIOS,
             hip::SCENARIOS,
             model::SCENARIOS,
+            sequences::SCENARIOS,
             threads::SCENARIOS,
             timing::SCENARIOS,
             traffic::SCENARIOS,
@@ -56,6 +61,8 @@ fn main() -> ExitCode {
         devices::trials,
         driver::trials,
         failures::trials,
+        fusion::trials,
+        graphs::trials,
         hip::trials,
         interop::trials,
         llvm::trials,
@@ -63,6 +70,7 @@ fn main() -> ExitCode {
         ordering::trials,
         parts::trials,
         recordings::trials,
+        sequences::trials,
         sizes::trials,
         threads::trials,
         timing::trials,

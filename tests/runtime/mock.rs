@@ -33,6 +33,8 @@ impl Mock {
     pub fn scenario(&self, name: &str) -> Command {
         let mut command = scenario(name);
         command.env("LD_LIBRARY_PATH", self.0.path()).env("FALX_DEVICE", "cuda").env("HIP_VISIBLE_DEVICES", "-1");
+        // A fused kernel would not be `add_into`.
+        command.env("FALX_OFF", "fuse");
         command
     }
 

@@ -56,7 +56,8 @@ impl Health {
         uses: impl Iterator<Item = (&'a Self, Span, Access)> + Clone,
         failure: impl FnOnce(Option<Error>) -> Option<Error>,
     ) -> Option<Error> {
-        let failure = failure(uses.clone().filter(|it| it.2.inherits()).find_map(|(health, span, _)| health.failure(span)));
+        let failure =
+            failure(uses.clone().filter(|it| it.2.inherits()).find_map(|(health, span, _)| health.failure(span)));
         let settled = uses.filter(|&(.., access)| access == Access::Replace || access.writes() && failure.is_some());
         settled.for_each(|(health, span, _)| health.replace(span, failure.clone()));
         failure

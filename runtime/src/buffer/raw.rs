@@ -16,8 +16,7 @@ use super::{
     host::HostMemory,
 };
 use crate::{
-    Device, Error, ErrorKind, Result,
-    hold,
+    Device, Error, ErrorKind, Result, hold,
     jobs::Claims,
     span::Span,
     timeline::{MemoryKind, Timeline, Track, get_or_try_init},

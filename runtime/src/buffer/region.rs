@@ -113,11 +113,17 @@ impl<'a> Region<'a> {
         &self.raw.health
     }
 
-    /// Its address on a device or else on the host, where it gets memory but not yet its elements.
+    /// Its address on a device or else on the host, where it gets memory. Only an upload is not left for later.
     pub(crate) fn reserve(self, timeline: Option<&'static Timeline>) -> Result<u64> {
         self.check_home(timeline)?;
         match timeline {
-            Some(timeline) => self.raw.replica_on(timeline).map(|replica| self.address(replica)),
+            Some(timeline) => {
+                let replica = self.raw.replica_on(timeline)?;
+                if !self.raw.contents.is_ready(replica.place, false) && self.must_upload_to(timeline) {
+                    self.on_device(timeline, false)?;
+                }
+                Ok(self.address(replica))
+            }
             None => self.on_host_as_it_is().map(|start| start.as_ptr().expose_provenance() as u64),
         }
     }

@@ -36,7 +36,9 @@ impl Failures {
                 let (health, span) = &self.claims[claim];
                 (&**health, *span, access)
             });
-            let failure = Health::settle(uses, |inherited| inherited.map(|it| origin.inherit(it)).or_else(|| own(*origin, *step)));
+            let failure = Health::settle(uses, |inherited| {
+                inherited.map(|it| origin.inherit(it)).or_else(|| own(*origin, *step))
+            });
             failure.inspect(|error| self.ledger.note_failure(error.clone()))
         };
         self.launches.iter().map(settle).collect()

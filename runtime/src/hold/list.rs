@@ -95,7 +95,16 @@ impl List {
     pub fn new(queue: &Queue, job: &Arc<Job>) -> Self {
         let (receipts, (launches, bytes, uses, claims)) =
             (Arc::new(Receipts { job: job.clone(), events: OnceLock::new() }), Default::default());
-        Self { queue: queue.clone(), thread: thread::current().id(), receipts, launches, bytes, uses, claims, is_small: true }
+        Self {
+            queue: queue.clone(),
+            thread: thread::current().id(),
+            receipts,
+            launches,
+            bytes,
+            uses,
+            claims,
+            is_small: true,
+        }
     }
 
     /// Whether a launch belongs in this batch.
@@ -115,12 +124,20 @@ impl List {
             let overlaps = |it: Region| ptr::eq(it.raw, region.raw) && it.span().overlaps(region.span());
             access == Access::WriteOnly && self.claims.iter().map(Claim::region).any(overlaps)
         };
-        is_alike && !is_full && self.claims.len() < MAX_REGIONS && !buffers(arguments).any(is_cleared)
+        is_alike
+            && !is_full
+            && self.claims.len() < MAX_REGIONS
+            && !buffers(arguments).any(is_cleared)
             && (self.addresses(arguments).is_some() || !self.keeps_too_much())
     }
 
     /// Whether a launch has the kernel and the inputs of a held one, and whether it has its kernel and its outputs.
-    fn likeness<'a>(&self, held: &Held, launch: &Launch, buffers: impl Iterator<Item = (Region<'a>, Access)>) -> [bool; 2] {
+    fn likeness<'a>(
+        &self,
+        held: &Held,
+        launch: &Launch,
+        buffers: impl Iterator<Item = (Region<'a>, Access)>,
+    ) -> [bool; 2] {
         let mut is_same = [ptr::eq(held.launch.kernel, launch.kernel); 2];
         if is_same[0] {
             for (used, (region, access)) in self.uses[held.uses.clone()].iter().zip(buffers) {
@@ -137,7 +154,8 @@ impl List {
     }
 
     fn keeps_too_much(&self) -> bool {
-        let dropped = self.claims.iter().zip(self.dropped()).enumerate().filter(|(at, (it, is))| *is && it.allocation == *at);
+        let dropped =
+            self.claims.iter().zip(self.dropped()).enumerate().filter(|(at, (it, is))| *is && it.allocation == *at);
         let size = dropped.map(|(_, (it, _))| it.region().raw.size().unwrap_or(0)).fold(0, usize::saturating_add);
         size > MAX_DROPPED_SIZE && size as u64 > self.queue.device().memory_size() / 16
     }

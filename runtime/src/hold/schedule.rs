@@ -58,7 +58,8 @@ impl Schedules {
     /// `dropped` is [`List::dropped`].
     pub fn get(&self, list: &List, dropped: &[bool]) -> Arc<Schedule> {
         let (launches, mut is_provisional) = (&list.launches, false);
-        let may_fuse = launches[0].launch.kernel.settings().allows(Pass::Fuse) && list.queue.device().0.kernels.is_jit();
+        let may_fuse =
+            launches[0].launch.kernel.settings().allows(Pass::Fuse) && list.queue.device().0.kernels.is_jit();
         let could_join = |later: usize| may_fuse && (1..launches.len()).contains(&later) && could_join(list, later);
         // Only the kernels that need it are made stages.
         let stages = Vec::from_iter((0..launches.len()).map(|at| {
@@ -123,7 +124,8 @@ impl Schedules {
             }
             if let (Ok(group), 2..) = (group, end - start) {
                 let later = &list.uses[launches[end - 1].uses.end..];
-                let is_over = |it: usize| dropped[it] && later.iter().all(|used| list.claims[used.claim].allocation != it);
+                let is_over =
+                    |it: usize| dropped[it] && later.iter().all(|used| list.claims[used.claim].allocation != it);
                 let fusion = self.fusion(list.queue.device(), &launches[start..end], group.recipe(is_over));
                 runs.extend(fusion.map(|fusion| (start..end, fusion)));
             }
@@ -140,7 +142,9 @@ impl Schedules {
             return Some(fusion);
         }
         if first.habits.fusions.load(Relaxed) >= MAX_FUSIONS {
-            first.notes.add(Pass::Fuse.skipped(format!("{MAX_FUSIONS} fused kernels start with it, and no more are made")));
+            first
+                .notes
+                .add(Pass::Fuse.skipped(format!("{MAX_FUSIONS} fused kernels start with it, and no more are made")));
             return None;
         }
         first.habits.fusions.fetch_add(1, Relaxed);
@@ -204,7 +208,8 @@ fn compile(device: Device, kernels: &[&'static Kernel], recipe: &Recipe) -> Opti
     let (messages, origins) = Default::default();
     let fused = device.0.kernels.adopt(Program { name: name.clone(), kernel, messages, origins }, kernels);
     let note = match &fused {
-        Ok(_) => Pass::Fuse.did(format!("runs as `{name}`, which saves {loads} of an item's loads and {stores} of its stores")),
+        Ok(_) => Pass::Fuse
+            .did(format!("runs as `{name}`, which saves {loads} of an item's loads and {stores} of its stores")),
         Err(error) => Pass::Fuse.skipped(error.to_string()),
     };
     kernels.iter().for_each(|it| it.notes.add(note.clone()));

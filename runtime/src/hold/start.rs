@@ -159,7 +159,8 @@ impl Started<'_> {
         });
         let entry = Entry { joint: Some(joint), ..bound.entry(&list.queue, Ending::Other) };
         // SAFETY: as on the host, and the entry keeps the buffers.
-        let progress = list.queue.enqueue(entry, |stream, report| unsafe { launch.enqueue(&mut block, stream, report) });
+        let progress =
+            list.queue.enqueue(entry, |stream, report| unsafe { launch.enqueue(&mut block, stream, report) });
         self.conclude(step.launches.clone(), progress);
         Some(())
     }
@@ -167,7 +168,9 @@ impl Started<'_> {
     /// Notes what came of one entry for several launches.
     pub fn conclude(&mut self, launches: Range<usize>, progress: Result<Progress>) {
         match progress {
-            Ok(Progress::Queued(ticket)) => self.note((0..launches.len()).map(|part| Progress::Queued(ticket.part(part)))),
+            Ok(Progress::Queued(ticket)) => {
+                self.note((0..launches.len()).map(|part| Progress::Queued(ticket.part(part))))
+            }
             Ok(_) => unreachable!("a batch's queue follows no events"),
             Err(error) => self.fail(launches, error),
         }
@@ -176,7 +179,8 @@ impl Started<'_> {
     fn fail(&mut self, launches: Range<usize>, error: Error) {
         let Some(first) = self.list.launches.get(launches.start) else { return };
         let refuse = || Err(first.launch.blame(error));
-        let progress = submit::run_for_later(&self.list.queue, &self.list.buffers_of(&launches), refuse).into_progress();
+        let progress =
+            submit::run_for_later(&self.list.queue, &self.list.buffers_of(&launches), refuse).into_progress();
         self.note(launches.map(|_| progress.clone()));
     }
 }

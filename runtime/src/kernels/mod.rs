@@ -202,7 +202,16 @@ impl Kernels {
         let notes = Notes::new(&program.name, self.backend.name());
         generic.notes.iter().for_each(|note| notes.add(note.clone()));
         let (local_size, atomic_buffers) = (local_size(&program.kernel), atomic_buffers(&program.kernel));
-        Ok(Kernel { prints: program.kernel.prints(), local_size, atomic_buffers, notes, habits: Habits::default(), program, generic, variant })
+        Ok(Kernel {
+            prints: program.kernel.prints(),
+            local_size,
+            atomic_buffers,
+            notes,
+            habits: Habits::default(),
+            program,
+            generic,
+            variant,
+        })
     }
 }
 

@@ -103,11 +103,12 @@ impl<S: Script> Instances<S> {
         entry: Entry,
         enqueue: Enqueue,
     ) -> Result<Progress> {
-        let progress = queue.enqueue(entry, |stream, _| match instance.graph.as_ref().zip(instance.accelerator.graphs()) {
-            // SAFETY: the caller's promise.
-            Some(((graph, _), graphs)) => unsafe { graphs.launch(graph, stream) },
-            None => enqueue(stream, &instance.reports),
-        })?;
+        let progress =
+            queue.enqueue(entry, |stream, _| match instance.graph.as_ref().zip(instance.accelerator.graphs()) {
+                // SAFETY: the caller's promise.
+                Some(((graph, _), graphs)) => unsafe { graphs.launch(graph, stream) },
+                None => enqueue(stream, &instance.reports),
+            })?;
         if let Progress::Queued(ticket) = &progress {
             instance.last_run = Some(ticket.clone());
         }

@@ -4,7 +4,10 @@ use std::{convert::Infallible, ptr, slice, sync::Arc};
 
 use falx_backends::driver::{Accelerator, Block, Direction, DriverError, Stream, repeat};
 
-use super::{instances::{Instances, Room, SERIAL, Script}, sequence::{Place, Plan, Step}};
+use super::{
+    instances::{Instances, Room, SERIAL, Script},
+    sequence::{Place, Plan, Step},
+};
 use crate::{
     Byte, Error, Queue, Result,
     arguments::{Argument, Kept, buffers},
@@ -32,7 +35,8 @@ pub struct Planned {
 
 impl PartialEq for Planned {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.plan, &other.plan) && (&self.addresses, self.generation) == (&other.addresses, other.generation)
+        Arc::ptr_eq(&self.plan, &other.plan)
+            && (&self.addresses, self.generation) == (&other.addresses, other.generation)
     }
 }
 
@@ -65,7 +69,8 @@ impl Replay {
         let generation = self.plan.launches().map(|(_, launch, _)| launch.kernel.generation()).sum();
         let planned = Planned { plan: self.plan.clone(), addresses: addresses.clone(), generation };
         // SAFETY: the plan fits these buffers. A graph is launched only for this plan and these addresses.
-        let enqueue = |stream, reports: &Reports| unsafe { self.plan.enqueue(timeline.accelerator, stream, &addresses, reports) };
+        let enqueue =
+            |stream, reports: &Reports| unsafe { self.plan.enqueue(timeline.accelerator, stream, &addresses, reports) };
         let room = Room { most: MAX_INSTANCES, may_wait: true };
         let instance = self.instances.prepare(timeline, planned, room, &enqueue)?.expect("it may wait for one");
         let (plan, reports) = (self.plan.clone(), instance.reports());

@@ -2,7 +2,10 @@
 
 use std::{ptr, sync::Arc};
 
-use falx_backends::{abi::PanicRecord, driver::{Accelerator, DriverError, Stream}};
+use falx_backends::{
+    abi::PanicRecord,
+    driver::{Accelerator, DriverError, Stream},
+};
 
 use super::{
     Outcome, Report, Stamp, State, Ticket, Timeline, Track,
@@ -68,7 +71,10 @@ impl Timeline {
         work: impl FnOnce(Stream, Report) -> Result<(), DriverError>,
     ) -> Result<Ticket> {
         let reports = self.start()?;
-        let is_plain = entry.verdict.is_none() && entry.joint.is_none() && !entry.joins_queue && entry.queue.is_none_or(Queue::is_plain);
+        let is_plain = entry.verdict.is_none()
+            && entry.joint.is_none()
+            && !entry.joins_queue
+            && entry.queue.is_none_or(Queue::is_plain);
         let mut extras = if is_plain { None } else { Some(self.extras(&mut entry)?) };
         let mut guard = lock(&self.state);
         while guard.spare_slots.is_empty() {

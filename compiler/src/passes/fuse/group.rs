@@ -194,7 +194,8 @@ impl Touch {
     }
 
     fn is_same_field_or_apart(&self, other: &Self, range: [u64; 3]) -> bool {
-        !overlap(&self.bytes, &other.bytes) || self.places(other, range).is_some_and(|[x, y]| x == y || !overlap(&x, &y))
+        !overlap(&self.bytes, &other.bytes)
+            || self.places(other, range).is_some_and(|[x, y]| x == y || !overlap(&x, &y))
     }
 }
 

@@ -145,5 +145,7 @@ fn inputs(kernel: &Kernel) -> Vec<(usize, usize)> {
         }
     }
     let inputs = arguments.into_iter().filter(|&(value, _)| reached.contains(value));
-    BTreeSet::from_iter(inputs.map(|(value, at)| (at, kernel.type_of(value).scalar.size() as usize))).into_iter().collect()
+    BTreeSet::from_iter(inputs.map(|(value, at)| (at, kernel.type_of(value).scalar.size() as usize)))
+        .into_iter()
+        .collect()
 }

@@ -120,7 +120,8 @@ impl Number {
         if let Some(bits) = bounds.only().and_then(|bits| fold::cast(op, from, to, bits)) {
             return Self::constant(to, bits);
         }
-        let extended = Self { bounds, linear: linear.filter(|it| to != Scalar::I128 && it.exact(items, from).is_some()) };
+        let extended =
+            Self { bounds, linear: linear.filter(|it| to != Scalar::I128 && it.exact(items, from).is_some()) };
         match op {
             Cast::ZeroExtend => extended,
             Cast::SignExtend if bounds.high <= from.mask() / 2 => extended,

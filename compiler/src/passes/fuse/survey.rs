@@ -46,7 +46,8 @@ impl Stage {
         let items = [0, 1, 2].map(|axis| Bounds::up_to(u128::from(range[axis]).next_multiple_of(group[axis]) - 1));
         let (numbers, definitions, arrivals, log) = Default::default();
         let survey = Survey { range, may_panic: false, outcomes: Vec::new(), touches: Vec::new() };
-        let mut surveyor = Surveyor { stage: self, kernel, arguments, items, numbers, definitions, arrivals, log, survey };
+        let mut surveyor =
+            Surveyor { stage: self, kernel, arguments, items, numbers, definitions, arrivals, log, survey };
         surveyor.region(kernel.body);
         surveyor.survey
     }
@@ -165,8 +166,9 @@ impl<'a> Surveyor<'a> {
         // An item that only fills its group takes no part in the other launches.
         let is_in_range = (0..3).all(|axis| self.items[axis].high <= all[axis].high);
         let is_exact = |it: &Linear| it.extremes(&all).iter().all(|extreme| extreme.abs() < MAX_OFFSET);
-        let offset = linear.filter(|it| is_in_range && is_exact(it) && !matches!(op, Op::Atomic(_))).map(|it| {
-            Linear { strides: [0, 1, 2].map(|axis| if range[axis] == 1 { 0 } else { it.strides[axis] }), ..it }
+        let offset = linear.filter(|it| is_in_range && is_exact(it) && !matches!(op, Op::Atomic(_))).map(|it| Linear {
+            strides: [0, 1, 2].map(|axis| if range[axis] == 1 { 0 } else { it.strides[axis] }),
+            ..it
         });
         let (writes, bytes) = (op.has_effect(), bounds.low..bounds.high + u128::from(ty.size()));
         self.survey.touches.push(Touch { address_at, writes, ty, bytes, offset });

@@ -32,7 +32,8 @@ pub fn fuse(stages: &[&Stage], recipe: &Recipe) -> Fused {
     out.kernel.group = last.group;
     let arguments = out.new_memory(Space::Arguments, ARGUMENTS_ALIGN as u32);
     let (slots, arrivals, accesses) = Default::default();
-    let mut writer = Writer { out, recipe, arguments, slots, known: vec![None; recipe.fields.len()], arrivals, accesses };
+    let mut writer =
+        Writer { out, recipe, arguments, slots, known: vec![None; recipe.fields.len()], arrivals, accesses };
     let mut parts = stages.iter().map(|stage| &stage.kernel).zip(&recipe.parts);
     let closing = last.group.and_then(|_| parts.next_back());
     let plain = |writer: &mut Writer| parts.for_each(|(kernel, part)| writer.stage(kernel, part));
@@ -48,7 +49,11 @@ pub fn fuse(stages: &[&Stage], recipe: &Recipe) -> Fused {
     stores::remove_unread(&mut kernel, &accesses, outlasting.sum());
     let kernel = simplify(kernel);
     let used = kernel.used_memories();
-    let uses = recipe.parts.iter().flat_map(|it| &it.slots).map(|(_, slot)| slots.get(slot).is_some_and(|it| used.contains(it)));
+    let uses = recipe
+        .parts
+        .iter()
+        .flat_map(|it| &it.slots)
+        .map(|(_, slot)| slots.get(slot).is_some_and(|it| used.contains(it)));
     let saved = [false, true].map(|stores| {
         let before: usize = stages.iter().map(|it| count_accesses(&it.kernel, stores)).sum();
         before.saturating_sub(count_accesses(&kernel, stores))
@@ -103,7 +108,9 @@ impl Writer<'_> {
     fn memory(&mut self, space: &Space, align: u32, base: u32, part: &Part) -> Memory {
         match *space {
             Space::Arguments => self.arguments,
-            Space::SizedLocal { offset_at } => self.out.new_memory(Space::SizedLocal { offset_at: base + offset_at }, align),
+            Space::SizedLocal { offset_at } => {
+                self.out.new_memory(Space::SizedLocal { offset_at: base + offset_at }, align)
+            }
             Space::Buffer { address_at, writable } => {
                 let &(_, slot) = part.slots.iter().find(|it| it.0 == address_at).expect("each buffer is bound");
                 let first = Space::Buffer { address_at: base + address_at, writable };
@@ -121,7 +128,8 @@ impl Writer<'_> {
     fn within_range(&mut self, write: impl FnOnce(&mut Self)) {
         let mut condition = self.out.boolean(true);
         for dimension in 0..self.out.kernel.dimensions {
-            let [id, range] = [Op::GlobalId(dimension), Op::Range(dimension)].map(|op| self.out.define(op, Scalar::I64));
+            let [id, range] =
+                [Op::GlobalId(dimension), Op::Range(dimension)].map(|op| self.out.define(op, Scalar::I64));
             let is_inside = self.out.compare(Compare::UnsignedLess, id, range);
             condition = self.out.binary(Binary::And, condition, is_inside);
         }
@@ -203,7 +211,9 @@ impl Writer<'_> {
     fn construct(&mut self, source: &mut Source, label: Label, Instruction { op, results }: &Instruction) -> bool {
         let label = *source.labels[label].insert(self.out.new_label());
         let op = match op.map_operands(|it| self.value(source, it)) {
-            Op::If { then, otherwise, .. } if let Some(truth) = *source.outcomes.split_off_first().expect("it was met") => {
+            Op::If { then, otherwise, .. }
+                if let Some(truth) = *source.outcomes.split_off_first().expect("it was met") =>
+            {
                 Op::Block { label, body: if truth { then } else { otherwise } }
             }
             op => op,
@@ -233,7 +243,9 @@ impl Writer<'_> {
     fn instruction(&mut self, source: &mut Source, Instruction { op, results }: &Instruction) {
         let mut op = op.map_operands(|it| self.value(source, it));
         let mut field = None;
-        if let Op::Load { memory, .. } | Op::Store { memory, .. } | Op::Atomic(crate::ir::Atomic { memory, .. }) = &mut op {
+        if let Op::Load { memory, .. } | Op::Store { memory, .. } | Op::Atomic(crate::ir::Atomic { memory, .. }) =
+            &mut op
+        {
             if matches!(source.kernel.memories[*memory].space, Space::Buffer { .. }) {
                 field = *source.fields.split_off_first().expect("it was met");
             }
