@@ -119,7 +119,7 @@ impl<'a> Region<'a> {
         match timeline {
             Some(timeline) => {
                 let replica = self.raw.replica_on(timeline)?;
-                if !self.raw.contents.is_ready(replica.place, false) && self.must_upload_to(timeline) {
+                if !self.raw.contents.is_ready(replica.place, false) && self.absences(timeline).any(|it| it) {
                     self.on_device(timeline, false)?;
                 }
                 Ok(self.address(replica))

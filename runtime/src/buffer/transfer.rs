@@ -44,9 +44,14 @@ impl<'a> Region<'a> {
 
     /// Whether only a transfer from the host can bring it to a timeline.
     pub(crate) fn must_upload_to(self, timeline: &Timeline) -> bool {
+        self.absences(timeline).all(|is_absent| is_absent)
+    }
+
+    /// For each of its parts, whether only a transfer can bring that to a timeline.
+    pub(super) fn absences(self, timeline: &Timeline) -> impl Iterator<Item = bool> {
         let here = self.raw.known_replica(timeline).map_or(0, |replica| replica.place);
-        let is_absent = |it: &Whereabouts| it.pattern.is_none() && it.current & here == 0;
-        self.raw.contents.lock().of(self.span()).iter().all(|(_, it)| is_absent(it))
+        let parts = self.raw.contents.lock().of(self.span());
+        parts.into_iter().map(move |(_, it)| it.pattern.is_none() && it.current & here == 0)
     }
 
     /// Copies its bytes out, whether it is failed or not.

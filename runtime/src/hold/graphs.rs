@@ -8,7 +8,7 @@ use std::{
 };
 
 use falx_backends::driver::Block;
-use falx_compiler::{Program, passes::Pass};
+use falx_compiler::passes::Pass;
 
 use super::{
     failures::Failures,
@@ -154,11 +154,11 @@ impl Run {
 /// The step's kernel with the device's code for small steps, once it has that.
 fn as_step(list: &List, step: &Step) -> &'static Kernel {
     let (kernel, device) = (step.kernel, list.queue.device());
-    let Some(kernels) = device.step_kernels(list.launches[step.launches.start].launch.items()) else { return kernel };
+    let items = list.launches[step.launches.start].launch.items();
+    let Some(kernels) = device.step_kernels(items).filter(|it| it.is_jit()) else { return kernel };
     let compile = move || {
-        let (name, (messages, origins)) = (format!("{} as a step", kernel.program.name), Default::default());
-        let program = Program { name, kernel: kernel.program.kernel.clone(), messages, origins };
-        kernels.adopt(program, &[kernel]).ok().map(|it| &*Box::leak(Box::new(it)))
+        let name = format!("{} as a step", kernel.program.name);
+        kernels.adopt(name, kernel.program.kernel.clone(), &[kernel]).ok().map(|it| &*Box::leak(Box::new(it)))
     };
     kernel.habits.as_step.get(kernel, compile).copied().flatten().unwrap_or(kernel)
 }

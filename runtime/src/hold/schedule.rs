@@ -6,12 +6,9 @@ use std::{
     sync::{Arc, Mutex, atomic::Ordering::Relaxed},
 };
 
-use falx_compiler::{
-    Program,
-    passes::{
-        Pass,
-        fuse::{self, Binding, Group, Member, Recipe, Stage},
-    },
+use falx_compiler::passes::{
+    Pass,
+    fuse::{self, Binding, Group, Member, Recipe, Stage},
 };
 use rustc_hash::FxHashMap;
 
@@ -205,8 +202,7 @@ fn compile(device: Device, kernels: &[&'static Kernel], recipe: &Recipe) -> Opti
     let stages: Vec<_> = kernels.iter().map(|it| stage(it)?.ok()).collect::<Option<_>>()?;
     let name = Vec::from_iter(kernels.iter().map(|it| it.program.name.as_str())).join(" + ");
     let fuse::Fused { kernel, uses, saved: [loads, stores] } = fuse::fuse(&stages, recipe);
-    let (messages, origins) = Default::default();
-    let fused = device.0.kernels.adopt(Program { name: name.clone(), kernel, messages, origins }, kernels);
+    let fused = device.0.kernels.adopt(name.clone(), kernel, kernels);
     let note = match &fused {
         Ok(_) => Pass::Fuse
             .did(format!("runs as `{name}`, which saves {loads} of an item's loads and {stores} of its stores")),

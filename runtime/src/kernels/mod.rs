@@ -184,11 +184,12 @@ impl Kernels {
         self.loader.is_jit()
     }
 
-    /// Compiles a program that the runtime has made to run in place of some kernels. The caller keeps the result.
-    pub fn adopt(&self, program: Program, replaced: &[&Kernel]) -> Result<Kernel> {
+    /// Compiles code that the runtime has made to run in place of some kernels, which word its panics. The caller keeps it.
+    pub fn adopt(&self, name: String, kernel: ir::Kernel, replaced: &[&Kernel]) -> Result<Kernel> {
         // One that has a buffer which is not aligned must not be widened.
         let like = replaced.iter().find(|it| it.variant.widening == Widening::Never).unwrap_or(&replaced[0]);
-        self.make(|| Ok(program), like.variant)
+        let (location, (messages, origins)) = (replaced[0].program.location.clone(), Default::default());
+        self.make(|| Ok(Program { name, location, kernel, messages, origins }), like.variant)
     }
 
     #[cold]

@@ -38,6 +38,8 @@ pub enum Obstacle {
     Prints,
     #[error("in one of them, items wait for each other")]
     Waits,
+    #[error("one of them has assembly with effects")]
+    Assembly,
     #[error("the fused kernel would be too large")]
     TooLarge,
     #[error("their ranges differ")]
@@ -80,6 +82,9 @@ impl Stage {
         }
         if has(|op| matches!(op, Op::HasFailed | Op::Fence(..))) {
             return Err(Obstacle::Waits);
+        }
+        if has(Op::is_volatile_assembly) {
+            return Err(Obstacle::Assembly);
         }
         let size = kernel.instructions().count();
         if size > MAX_SIZE || !nests_within(&kernel, kernel.body, MAX_DEPTH) {

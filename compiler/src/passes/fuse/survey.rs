@@ -153,7 +153,7 @@ impl<'a> Surveyor<'a> {
             let operands = op.operands();
             self.touch(*address_at, op, operands[0], self.scalar(*results.first().unwrap_or_else(|| &operands[1])));
         }
-        if let [result] = results[..] {
+        for &result in results {
             let ty = self.scalar(result);
             self.numbers[result] = self.compute(op, ty).unwrap_or(Bounds::all(ty).into());
             self.definitions[result] = Some(op);

@@ -193,6 +193,7 @@ impl Writer<'_> {
         let parameters = self.define(source, &region.parameters);
         let copy = self.nested(|this| {
             for instruction in &region.instructions {
+                this.out.follow(source.kernel, instruction);
                 match instruction.op.label() {
                     Some(label) if !this.construct(source, label, instruction) => return Exit::Unreachable,
                     Some(_) => {}
