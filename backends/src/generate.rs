@@ -1,9 +1,11 @@
 //! From a kernel's IR to the code that a device loads.
 
-use falx_compiler::abi::ARGUMENTS_AT;
-use falx_compiler::ir::{Kernel, Op, VerifyError};
+use std::fmt;
+
+use falx_compiler::abi::{ARGUMENTS_AT, GPU_BUFFER_ALIGN};
+use falx_compiler::ir::{Kernel, MemoryData, Op, Space, VerifyError};
 use falx_compiler::llvm::{self, CompileError, OpenError, Output};
-use falx_compiler::passes::{self, Note, Pass, Passes, ThreadProgram, Widening};
+use falx_compiler::passes::{self, Capacity, Hardware, Note, Pass, Passes, ThreadProgram, Tiling, Widening};
 
 use crate::link::{LinkError, link_code_object};
 use crate::{Target, machine};
@@ -30,20 +32,29 @@ pub struct Code {
     pub notes: Vec<Note>,
 }
 
-/// How to launch a kernel with groups.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// How to launch a kernel with groups, or one that is tiled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct GroupNeeds {
     /// The items of a group, as `[z, y, x]`.
     pub size: [u32; 3],
+    /// The threads that run them on a GPU.
+    pub threads: [u32; 3],
     /// The bytes of each group's area, before those that the launch sizes.
     pub area_size: u64,
 }
 
 impl GroupNeeds {
     /// The groups that cover a range.
+    #[inline]
     pub fn groups(&self, range: [u64; 3]) -> [u64; 3] {
-        [0, 1, 2].map(|axis| range[axis].div_ceil(self.size[axis].into()))
+        [0, 1, 2].map(|axis| divide_up(range[axis], self.size[axis].into()))
     }
+}
+
+/// Divisors here are mostly powers of two, and a launch would feel the divisions.
+#[inline]
+pub(crate) fn divide_up(count: u64, each: u64) -> u64 {
+    if each.is_power_of_two() { (count + each - 1) >> each.trailing_zeros() } else { count.div_ceil(each) }
 }
 
 /// A stage of compilation that can be read.
@@ -108,6 +119,19 @@ pub struct Options {
     pub widening: Widening,
     /// The passes that do not run.
     pub off: Passes,
+    /// For a specialised kernel on a GPU, one of its [`choices`](Generator::choices). It takes the place of `widening`.
+    pub tiling: Option<Tiling>,
+}
+
+impl fmt::Display for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.tiling, self.widening) {
+            (Some(tiling), _) => tiling.fmt(f),
+            (None, Widening::WherePays) => f.write_str("vectors where they seem to pay"),
+            (None, Widening::Always) => f.write_str("vectors"),
+            (None, Widening::Never) => f.write_str("one item at a time"),
+        }
+    }
 }
 
 impl From<Widening> for Options {
@@ -134,15 +158,17 @@ impl<'a> Generator<'a> {
     /// Compiles a kernel.
     pub fn code(self, kernel: &Kernel) -> Result<Code, GenerateError> {
         on_deep_stack(|| {
-            let kernel = self.simplify(kernel)?;
-            let program = self.widen(&kernel)?;
-            let group = kernel.group.map(|group| GroupNeeds { size: group.size, area_size: program.area().size });
+            let (kernel, mut notes) = (self.simplify(kernel)?, Vec::new());
+            let program = self.widen(&kernel, &mut notes)?;
+            let sizes =
+                program.tiling.map(|it| [it.extent(), it.threads]).or(kernel.group.map(|group| [group.size; 2]));
+            let group = sizes.map(|[size, threads]| GroupNeeds { size, threads, area_size: program.area().size });
             let bytes = match self.target {
                 Target::Cpu(_) => self.compile(&program, Output::Object)?,
                 Target::Cuda { .. } => self.compile(&program, Output::Assembly)?,
                 Target::Amd { .. } => link_code_object(&self.compile(&program, Output::Object)?)?,
             };
-            Ok(Code { bytes, items_per_thread: program.items.into(), group, notes: Vec::new() })
+            Ok(Code { bytes, items_per_thread: program.items.into(), group, notes })
         })
     }
 
@@ -152,12 +178,54 @@ impl<'a> Generator<'a> {
             let kernel = &self.simplify(kernel)?;
             let output = match stage {
                 Stage::Simplified => return Ok(kernel.to_string()),
-                Stage::Widened => return Ok(self.widen(kernel)?.kernel.to_string()),
+                Stage::Widened => return Ok(self.widen(kernel, &mut Vec::new())?.kernel.to_string()),
                 Stage::PlainLlvmIr => Output::PlainLlvmIr,
                 Stage::LlvmIr => Output::LlvmIr,
                 Stage::Assembly => Output::Assembly,
             };
-            Ok(String::from_utf8_lossy(&self.compile(&self.widen(kernel)?, output)?).into_owned())
+            Ok(String::from_utf8_lossy(&self.compile(&self.widen(kernel, &mut Vec::new())?, output)?).into_owned())
+        })
+    }
+
+    /// The ways to compile a specialised kernel that are worth timing, the likeliest first, on a device that holds so many
+    /// threads. If none is widened on a GPU, this also says why.
+    pub fn choices(self, kernel: &Kernel, threads: u64) -> Result<(Vec<Options>, Option<&'static str>), GenerateError> {
+        on_deep_stack(|| {
+            let (kernel, own) = (&self.simplify(kernel)?, self.options);
+            let widened = |widening| Options { widening, ..own };
+            if own.off.contains(Pass::Widen) {
+                return Ok((vec![widened(Widening::Never)], None));
+            } else if let Target::Cpu(_) = self.target {
+                let is_in_doubt =
+                    own.widening == Widening::WherePays && kernel.group.is_none() && passes::has_gathers(kernel);
+                return Ok((
+                    if is_in_doubt {
+                        vec![own, widened(Widening::Always), widened(Widening::Never)]
+                    } else {
+                        vec![own]
+                    },
+                    None,
+                ));
+            }
+            let (tilings, obstacle) =
+                passes::tilings(kernel, Capacity { sub_group_size: self.target.sub_group_size(), threads });
+            let mut choices: Vec<_> =
+                tilings.into_iter().map(|it| Options { tiling: Some(it), ..widened(Widening::Never) }).collect();
+            // Where sizes vary, checks are left. A vector needs one for each buffer, and a tile one for each item.
+            let is_aligned = |memory| match &kernel.memories[memory] {
+                data @ MemoryData { space: Space::Buffer { .. }, .. } => {
+                    data.address.most().is_multiple_of(GPU_BUFFER_ALIGN.into())
+                }
+                _ => true,
+            };
+            if kernel.range[2].exact().is_none()
+                && own.widening != Widening::Never
+                && kernel.used_memories().into_iter().all(is_aligned)
+                && passes::distribute(kernel, Hardware::Gpu, own.widening).items > 1
+            {
+                choices.insert(0, own);
+            }
+            Ok((choices, obstacle))
         })
     }
 
@@ -184,18 +252,60 @@ impl<'a> Generator<'a> {
         }
     }
 
-    fn widen(self, simplified: &Kernel) -> Result<ThreadProgram, GenerateError> {
-        let mut source = simplified.clone();
+    fn widen(self, simplified: &Kernel, notes: &mut Vec<Note>) -> Result<ThreadProgram, GenerateError> {
+        let (Options { widening, off, tiling }, is_gpu) = (self.options, !matches!(self.target, Target::Cpu(_)));
+        let mut source = match tiling {
+            Some(tiling) => passes::simplify(passes::tile(simplified, tiling, self.target.sub_group_size())),
+            None => simplified.clone(),
+        };
         // A CPU's checks run beside its vector work, and it guesses its way past them to the next load.
-        if !matches!(self.target, Target::Cpu(_)) && !self.options.off.contains(Pass::Hoist) {
-            source = passes::hoist_checks(source);
+        if is_gpu && !off.contains(Pass::Hoist) {
+            let loops;
+            (source, loops) = passes::hoist_checks(source);
             passes::loads_first(&mut source);
+            notes.extend(
+                (loops > 0)
+                    .then(|| Pass::Hoist.did(format!("checks or loads moved out of the way in {loops} of its loops"))),
+            );
         }
-        let widening = if self.options.off.contains(Pass::Widen) { Widening::Never } else { self.options.widening };
-        let program = passes::distribute(&source, machine::hardware(self.target), widening);
-        let kernel = passes::simplify(program.kernel);
+        let widening = if off.contains(Pass::Widen) { Widening::Never } else { widening };
+        let program = ThreadProgram { tiling, ..passes::distribute(&source, machine::hardware(self.target), widening) };
+        let mut kernel = passes::simplify(program.kernel);
+        let mut wide_accesses = 0;
+        if is_gpu && kernel.is_specialized() {
+            if !off.contains(Pass::Widen) {
+                (kernel, wide_accesses) = passes::merge_accesses(&kernel);
+            }
+            kernel = passes::simplify(passes::narrow(&kernel));
+        }
         kernel.verify()?;
-        Ok(ThreadProgram { kernel, ..program })
+        let program = ThreadProgram { kernel, ..program };
+        notes.extend(self.notes(simplified, &program, wide_accesses));
+        Ok(program)
+    }
+
+    fn notes(self, simplified: &Kernel, program: &ThreadProgram, wide_accesses: usize) -> Vec<Note> {
+        let checks = simplified.instructions().filter(|it| matches!(it.op, Op::Assert { .. })).count();
+        let code = if simplified.is_specialized() { "specialised" } else { "generic" };
+        let lanes = program.items.max(if simplified.group.is_some() { program.register_lanes } else { 1 });
+        let widening = match program.tiling {
+            _ if self.options.off.contains(Pass::Widen) => Pass::Widen.skipped("it is turned off"),
+            Some(tiling) => Pass::Widen.did(format!("{tiling}, and {wide_accesses} wide accesses")),
+            None if lanes > 1 => Pass::Widen.did(format!("the {code} code runs {lanes} items at once")),
+            None if matches!(self.target, Target::Cpu(_)) => {
+                Pass::Widen.skipped(format!("the {code} code is too long, waits, prints or would not gain"))
+            }
+            None => {
+                Pass::Widen.skipped(format!("{code} code has vectors only for a large, aligned stream of elements"))
+            }
+        };
+        let proved = simplified.is_specialized().then(|| {
+            Pass::Specialize.did(match checks {
+                0 => "every check is proved".into(),
+                _ => format!("all checks but {checks} are proved"),
+            })
+        });
+        proved.into_iter().chain([widening]).collect()
     }
 
     fn compile(self, program: &ThreadProgram, output: Output) -> Result<Vec<u8>, GenerateError> {

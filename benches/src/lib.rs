@@ -16,6 +16,21 @@ pub fn seconds(work: impl FnOnce() -> Result<()>) -> Result<f64> {
     Ok(start.elapsed().as_secs_f64())
 }
 
+/// Repeats some work until the optimiser has no more to do to it, and gives the seconds that this took.
+pub fn warm_up(mut work: impl FnMut() -> Result<()>) -> Result<f64> {
+    /// More than the launches on which a kernel is tuned.
+    const QUIET_ROUNDS: usize = 28;
+    let notes = || falx::jit::report().iter().map(|kernel| kernel.notes.len()).sum::<usize>();
+    let (start, mut seconds, mut quiet) = (Instant::now(), 0.0, 0);
+    while quiet < QUIET_ROUNDS {
+        let before = notes();
+        work()?;
+        falx::jit::wait_for_compiles();
+        (seconds, quiet) = if notes() == before { (seconds, quiet + 1) } else { (start.elapsed().as_secs_f64(), 0) };
+    }
+    Ok(seconds)
+}
+
 /// The middle sample.
 pub fn median(samples: impl IntoIterator<Item = f64>) -> f64 {
     let mut samples = Vec::from_iter(samples);

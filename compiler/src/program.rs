@@ -22,6 +22,16 @@ pub struct Program {
     pub messages: PrimaryMap<ir::Site, Message>,
     /// What each buffer and local memory is to the user.
     pub origins: FxHashMap<ir::Memory, Origin>,
+    /// The bytes among the arguments of each `#[constant]` parameter.
+    pub constants: Vec<std::ops::Range<u64>>,
+}
+
+impl Program {
+    /// A program that a pass has made from `source`, which still words its panics.
+    pub fn derived(name: String, kernel: ir::Kernel, source: &Self) -> Self {
+        let (messages, origins, constants) = Default::default();
+        Self { name, location: source.location.clone(), kernel, messages, origins, constants }
+    }
 }
 
 /// What a memory that items share is in the source.

@@ -45,6 +45,8 @@ pub fn attribute(options: TokenStream, item: TokenStream) -> syn::Result<TokenSt
         other => return Err(Error::new_spanned(other, "`#[kernel]` goes on a function")),
     };
     let local_elements = function.sig.inputs.iter_mut().map(take_local).collect::<syn::Result<Vec<_>>>()?;
+    let are_constant =
+        function.sig.inputs.iter_mut().enumerate().map(take_constant).collect::<syn::Result<Vec<_>>>()?;
     let ItemFn { attrs, vis, sig, block, .. } = &function;
     let inputs = check_kernel(sig)?;
 
@@ -66,7 +68,8 @@ pub fn attribute(options: TokenStream, item: TokenStream) -> syn::Result<TokenSt
             listed.push(quote!(::falx::__private::OneLocal<#element>));
         } else {
             binder.push(&name, ty);
-            listed.push(quote!(::falx::__private::One<#ty>));
+            let one = if are_constant[index] { quote!(OneConstant) } else { quote!(One) };
+            listed.push(quote!(::falx::__private::#one<#ty>));
         }
     }
     let (item, name, safety) = (&inputs[0].ty, &sig.ident, &sig.safety);
@@ -140,6 +143,16 @@ fn take_local(input: &mut FnArg) -> syn::Result<Option<Type>> {
             "`#[local]` goes on a slice, whose length the launch gives; for a fixed size, use `item.local()`",
         )),
     }
+}
+
+/// Removes a parameter's `#[constant]`, and gives whether it was there.
+fn take_constant((index, input): (usize, &mut FnArg)) -> syn::Result<bool> {
+    let FnArg::Typed(input) = input else { return Ok(false) };
+    let is_marked = input.attrs.extract_if(.., |attribute| attribute.path().is_ident("constant")).count() > 0;
+    if is_marked && (index == 0 || matches!(bare(&input.ty), Type::Reference(_))) {
+        return Err(Error::new_spanned(&input.ty, "`#[constant]` goes on an argument that is passed by value"));
+    }
+    Ok(is_marked)
 }
 
 fn check_kernel(signature: &syn::Signature) -> syn::Result<Vec<&PatType>> {

@@ -25,7 +25,7 @@ use proc_macro::TokenStream;
 /// The first parameter is the item: `usize`, `[usize; 2]`, `[usize; 3]` or `NdItem<D>`. Calling the function with the other arguments
 /// binds them and runs nothing. `&[T]` takes a `&Buffer<T>`, `&mut [T]` takes a `&mut Buffer<T>`, and anything else is
 /// passed by value. `&[AtomicU32]` takes a `&mut Buffer<u32>`, `&mut Reducer<T, O>` a `&mut Buffer<T>` for its result, and
-/// `#[local] name: &mut [T]` the length of each group's local memory.
+/// `#[local] name: &mut [T]` the length of each group's local memory. A value marked `#[constant]` is compiled into the code.
 ///
 /// `#[kernel(fp = contract)]` fuses each product that the source adds or subtracts directly. `#[kernel(fp = fast)]` also
 /// lets the device approximate division, square roots and elementary functions.

@@ -58,6 +58,15 @@ impl<A: Parameters, B: Parameters> Parameters for (A, B) {
     }
 }
 
+/// A `#[constant]` parameter.
+pub struct OneConstant<T>(PhantomData<T>);
+
+impl<T: DeviceType> Parameters for OneConstant<T> {
+    fn list(shapes: &mut Vec<ParameterShape>) {
+        shapes.push(ParameterShape::Constant(T::layout()));
+    }
+}
+
 /// A slice of local memory with this element, among the parameters.
 pub struct OneLocal<T>(PhantomData<T>);
 

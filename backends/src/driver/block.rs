@@ -67,8 +67,17 @@ impl Block {
 
     /// The word at an offset among the arguments.
     pub fn word(&mut self, at: usize) -> u64 {
-        let bytes = freeze(&mut self.bytes()[ARGUMENTS_AT + at..][..8]);
-        u64::from_ne_bytes(bytes.try_into().expect("there are eight"))
+        self.number(ARGUMENTS_AT + at, 8)
+    }
+
+    /// The integer of 1, 2, 4 or 8 bytes at an offset in the block.
+    #[inline]
+    pub fn number(&mut self, at: usize, size: usize) -> u64 {
+        let bytes = &*freeze(&mut self.bytes()[at..][..size]);
+        match bytes.try_into() {
+            Ok(word) => u64::from_le_bytes(word),
+            Err(_) => bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte)),
+        }
     }
 
     #[cold]

@@ -7,14 +7,15 @@ use falx_compiler::passes::{Note, Pass};
 use super::{DriverError, Result};
 use crate::{Code, GroupNeeds};
 
-/// The machine code's size, the items per thread, the group's size or zeros, and its area's size.
-type Trailer = [[u8; 8]; 6];
+/// The machine code's size, the items per thread, the group's size and threads or zeros, and its area's size.
+type Trailer = [[u8; 8]; 9];
 
 /// The image of some code.
 pub fn pack(Code { mut bytes, items_per_thread, group, notes }: Code) -> Vec<u8> {
-    let GroupNeeds { size: [z, y, x], area_size } = group.unwrap_or(GroupNeeds { size: [0; 3], area_size: 0 });
+    let GroupNeeds { size, threads, area_size } = group.unwrap_or_default();
+    let [[z, y, x], [deep, high, wide]] = [size, threads].map(|sizes| sizes.map(u64::from));
     let trailer: Trailer =
-        [bytes.len() as u64, items_per_thread.into(), z.into(), y.into(), x.into(), area_size].map(u64::to_le_bytes);
+        [bytes.len() as u64, items_per_thread.into(), z, y, x, deep, high, wide, area_size].map(u64::to_le_bytes);
     for Note { pass, is_done, text, .. } in notes {
         writeln!(bytes, "{pass} {is_done} {text}").expect("a vector takes all");
     }
@@ -25,10 +26,14 @@ pub fn pack(Code { mut bytes, items_per_thread, group, notes }: Code) -> Vec<u8>
 pub fn unpack(image: &[u8]) -> Result<Code> {
     let cut_short = || DriverError::Failed("the image is cut short".into());
     let (bytes, trailer) = image.split_last_chunk::<{ size_of::<Trailer>() }>().ok_or_else(cut_short)?;
-    let [size, items, z, y, x, area_size] =
+    let [size, items, z, y, x, deep, high, wide, area_size] =
         std::array::from_fn(|index| u64::from_le_bytes(trailer.as_chunks().0[index]));
     let (bytes, notes) = bytes.split_at_checked(size as usize).ok_or_else(cut_short)?;
-    let group = (x != 0).then_some(GroupNeeds { size: [z, y, x].map(|size| size as u32), area_size });
+    let group = (x != 0).then_some(GroupNeeds {
+        size: [z, y, x].map(|size| size as u32),
+        threads: [deep, high, wide].map(|size| size as u32),
+        area_size,
+    });
     let notes = String::from_utf8_lossy(notes).lines().filter_map(note).collect();
     Ok(Code { bytes: bytes.to_vec(), items_per_thread: items as u32, group, notes })
 }

@@ -175,6 +175,11 @@ pub trait Compiler {
     /// The driver's version, if the driver has a part in [`compile`](Self::compile).
     fn compiling_driver(&self) -> Option<&str>;
 
+    /// How many threads the device holds at once, if it is a GPU.
+    fn resident_threads(&self) -> u64 {
+        0
+    }
+
     /// Turns a kernel into an image, which is worth caching: loading it compiles nothing and needs no LLVM.
     fn compile(&self, kernel: &ir::Kernel, options: Options) -> Result<Vec<u8>>;
 

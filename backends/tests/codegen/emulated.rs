@@ -4,7 +4,7 @@ use std::mem::{offset_of, transmute};
 
 use falx_amd_emulator::{Architecture, Gpu, Launch};
 use falx_backends::abi::{ARGUMENTS_AT, ENTRY, Header, MIN_GPU_AREA_SIZE, PanicRecord};
-use falx_backends::{Generator, Target, Widening};
+use falx_backends::{Generator, Options, Target};
 use falx_compiler::ir::Kernel;
 
 use crate::launch::{Data, from_bytes};
@@ -15,12 +15,12 @@ const GROUP: [u32; 3] = [1, 3, 50];
 /// Runs a kernel whose arguments are all buffers, and gives its panic if it had one.
 pub fn emulate(
     kernel: &Kernel,
-    (architecture, widening): (Architecture, Widening),
+    (architecture, options): (Architecture, Options),
     range: [u64; 3],
     buffers: &mut [Data],
 ) -> Result<Option<PanicRecord>, String> {
     let target = &Target::amd(&architecture.to_string());
-    let code = Generator { target, options: widening.into() }.code(kernel).map_err(|error| error.to_string())?;
+    let code = Generator { target, options }.code(kernel).map_err(|error| error.to_string())?;
     let mut gpu = Gpu::new(architecture)?;
     let module = gpu.load(&code.bytes)?;
 
@@ -30,8 +30,8 @@ pub fn emulate(
     let mut block = unsafe { transmute::<Header, [u8; ARGUMENTS_AT]>(header) }.to_vec();
     let addresses: Vec<_> = buffers.iter().map(|data| gpu.memory.allocate_with(&data.bytes)).collect();
     block.extend(buffers.iter().zip(&addresses).flat_map(|(data, &at)| [at, data.length()]).flat_map(u64::to_le_bytes));
-    let group = code.group.map_or([0, 1, 2].map(|axis| GROUP[axis].min(range[axis] as u32)), |group| group.size);
-    let items = [group[0], group[1], group[2] * code.items_per_thread];
+    let group = code.group.map_or([0, 1, 2].map(|axis| GROUP[axis].min(range[axis] as u32)), |group| group.threads);
+    let items = code.group.map_or([group[0], group[1], group[2] * code.items_per_thread], |group| group.size);
     let launch = Launch {
         groups: [2, 1, 0].map(|axis| (range[axis] as u32).div_ceil(items[axis])),
         group: [2, 1, 0].map(|axis| group[axis]),

@@ -6,7 +6,7 @@ use falx_amd_emulator::Architecture;
 use falx_backends::abi::PanicRecord;
 use falx_backends::cpu::Loaded;
 use falx_backends::driver::{self, DeviceKind, Engine};
-use falx_backends::{Generator, Stage, Widening};
+use falx_backends::{Generator, Options, Stage, Widening};
 use falx_compiler::ir::Kernel;
 use falx_compiler::passes::{hoist_checks, loads_first, simplify};
 
@@ -16,7 +16,7 @@ use crate::launch::{Data, cpus, gpus, load, run};
 use crate::random::{Case, case};
 use crate::random_groups;
 
-fn seeds(usual: u64) -> Range<u64> {
+pub fn seeds(usual: u64) -> Range<u64> {
     let Ok(text) = std::env::var("FALX_FUZZ_SEEDS") else { return 0..usual };
     let (start, end) = text.split_once("..").expect("FALX_FUZZ_SEEDS is a range");
     start.parse().unwrap()..end.parse().unwrap()
@@ -28,7 +28,7 @@ pub fn check(kernel: &Kernel, loaded: &Loaded, range: [u64; 3], buffers: &[Data]
 }
 
 /// The same on an emulated AMD GPU.
-pub fn check_emulated(kernel: &Kernel, how: (Architecture, Widening), range: [u64; 3], buffers: &[Data], what: &str) {
+pub fn check_emulated(kernel: &Kernel, how: (Architecture, Options), range: [u64; 3], buffers: &[Data], what: &str) {
     check_with(kernel, range, buffers, what, |buffers| emulate(kernel, how, range, buffers).expect(what));
 }
 
@@ -61,7 +61,7 @@ fn compare(actual: &[Data], expected: &[Data], what: &str) {
 fn the_passes_on_one_item_keep_the_meaning() {
     for seed in seeds(200) {
         let Case { kernel, range, buffers } = case(seed);
-        let mut simplified = hoist_checks(simplify(kernel.clone()));
+        let mut simplified = hoist_checks(simplify(kernel.clone())).0;
         loads_first(&mut simplified);
         simplified.verify().unwrap_or_else(|error| panic!("seed {seed}: {error}"));
         let [before, after] = [kernel, simplified].map(|kernel| {
@@ -96,12 +96,18 @@ fn each_emulated_gpu_keeps_the_meaning() {
     for (seed, architecture) in seeds(24).map(|seed| (seed, Architecture::ALL[seed as usize % 2])) {
         let Case { kernel, range, buffers } = case(seed);
         let widening = if seed % 3 == 0 { Widening::Always } else { Widening::WherePays };
-        check_emulated(&kernel, (architecture, widening), range, &buffers, &format!("seed {seed} on {architecture}"));
+        check_emulated(
+            &kernel,
+            (architecture, widening.into()),
+            range,
+            &buffers,
+            &format!("seed {seed} on {architecture}"),
+        );
     }
 }
 
 /// The reference is the `check` device, which would also report a race or a missed barrier in the kernel itself.
-fn check_groups(
+pub fn check_groups(
     Case { kernel, range, buffers }: &Case,
     what: &str,
     compiled: impl FnOnce(&mut [Data]) -> Option<PanicRecord>,
@@ -131,7 +137,7 @@ fn each_cpu_level_keeps_the_meaning_of_groups() {
 fn each_emulated_gpu_keeps_the_meaning_of_groups() {
     for (seed, architecture) in seeds(18).map(|seed| (seed, Architecture::ALL[seed as usize % 2])) {
         let case = random_groups::case(seed, architecture.wave_size(), false);
-        let (how, what) = ((architecture, Widening::WherePays), &format!("seed {seed} on {architecture}"));
+        let (how, what) = ((architecture, Options::default()), &format!("seed {seed} on {architecture}"));
         check_groups(&case, what, |buffers| emulate(&case.kernel, how, case.range, buffers).expect(what));
     }
 }

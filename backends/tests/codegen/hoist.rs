@@ -35,7 +35,7 @@ fn strided_sum(step: u128, has_barrier: bool) -> Kernel {
 fn a_loop_without_its_checks_runs_only_where_all_would_pass() {
     const MAX: u128 = u64::MAX as u128;
     for step in [1, 3] {
-        let (kernel, hoisted) = (strided_sum(step, false), hoist_checks(simplify(strided_sum(step, false))));
+        let (kernel, hoisted) = (strided_sum(step, false), hoist_checks(simplify(strided_sum(step, false))).0);
         let checks = |body| hoisted.instructions_in(body).filter(|it| matches!(it.op, Op::Assert { .. })).count();
         let loops = hoisted.instructions().filter(|it| matches!(it.op, Op::Loop { .. }));
         let mut checks: Vec<_> = loops.map(|it| checks(it.op.regions()[0])).collect();
@@ -66,7 +66,7 @@ fn a_loop_without_its_checks_runs_only_where_all_would_pass() {
 #[test]
 fn a_loop_with_a_barrier_loads_a_round_ahead_and_no_further() {
     let (kernel, target) = (strided_sum(3, true), cpus().next().unwrap());
-    let hoisted = hoist_checks(simplify(kernel.clone()));
+    let hoisted = hoist_checks(simplify(kernel.clone())).0;
     let most_parameters = hoisted.reachable_regions().map(|region| hoisted.regions[region].parameters.len()).max();
     assert_eq!(most_parameters, Some(3), "{hoisted}");
     let codes = [&kernel, &hoisted].map(|kernel| load(kernel, &target, Widening::Never));

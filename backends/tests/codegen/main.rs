@@ -16,5 +16,6 @@ mod running;
 mod samples;
 mod simplify;
 mod sketch;
+mod specialize;
 mod threads;
 mod verify;

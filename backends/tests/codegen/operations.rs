@@ -176,7 +176,7 @@ fn each_operation_gives_the_reference_bits_on_each_emulated_gpu() {
         let (kernel, buffers) = tabulate(ty);
         for widening in [Widening::Never, Widening::Always] {
             let (range, what) = ([1, 1, buffers[0].length()], format!("{ty:?} on {architecture}, {widening:?}"));
-            check_emulated(&kernel, (architecture, widening), range, &buffers, &what);
+            check_emulated(&kernel, (architecture, widening.into()), range, &buffers, &what);
         }
     }
 }

@@ -21,10 +21,22 @@ impl Key {
     /// The same without LLVM, for code that was compiled elsewhere.
     pub fn for_any_llvm(kernel: &ir::Kernel, generator: &str) -> Self {
         // Taken apart so that a new field cannot be forgotten.
-        let ir::Kernel { dimensions, group, float_mode, arguments_size, memories, values, regions, body, lines } =
+        let ir::Kernel { dimensions, group, range, float_mode, arguments_size, memories, values, regions, body, lines } =
             kernel;
         let lines = (!lines.is_empty()).then(|| Vec::from_iter(kernel.instructions().map(|it| lines.of(it))));
-        Self::of((generator, dimensions, group, float_mode, arguments_size, memories, values, regions, body, lines))
+        Self::of((
+            generator,
+            dimensions,
+            group,
+            range,
+            float_mode,
+            arguments_size,
+            memories,
+            values,
+            regions,
+            body,
+            lines,
+        ))
     }
 
     /// The key of anything else.

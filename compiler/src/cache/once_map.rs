@@ -21,6 +21,11 @@ impl<K: Hash + Eq, V> OnceMap<K, V> {
         Self(RwLock::new(FxHashMap::with_hasher(FxBuildHasher)))
     }
 
+    /// The key's value, if it has been made.
+    pub fn get(&self, key: &K) -> Option<&'static V> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).get(key)?.value.get()
+    }
+
     /// The key's value. A failure is not kept, so the next call tries again.
     pub fn get_or_make<E>(&self, key: K, make: impl FnOnce() -> Result<V, E>) -> Result<&'static V, E> {
         let known = self.0.read().unwrap_or_else(PoisonError::into_inner).get(&key).copied();

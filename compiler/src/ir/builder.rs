@@ -27,8 +27,18 @@ impl Builder {
         let mut regions = PrimaryMap::new();
         let body = regions.push(RegionData { parameters: Values::new(), instructions: Vec::new(), exit: Exit::Return });
         let (memories, values, lines) = (PrimaryMap::new(), PrimaryMap::new(), Lines::default());
-        let kernel =
-            Kernel { dimensions, group: None, float_mode, arguments_size: 0, memories, values, regions, body, lines };
+        let kernel = Kernel {
+            dimensions,
+            group: None,
+            range: Default::default(),
+            float_mode,
+            arguments_size: 0,
+            memories,
+            values,
+            regions,
+            body,
+            lines,
+        };
         Self { kernel, region: body, line: None, constants: FxHashMap::default(), labels: 0 }
     }
 
@@ -36,6 +46,7 @@ impl Builder {
     pub fn like(source: &Kernel) -> Self {
         let mut builder = Self::new(source.dimensions, source.float_mode);
         builder.kernel.group = source.group;
+        builder.kernel.range = source.range;
         builder.kernel.arguments_size = source.arguments_size;
         builder.kernel.memories = source.memories.clone();
         builder
@@ -68,7 +79,7 @@ impl Builder {
 
     /// Declares a memory.
     pub fn new_memory(&mut self, space: Space, align: u32) -> Memory {
-        self.kernel.memories.push(MemoryData { space, align })
+        self.kernel.memories.push(MemoryData::new(space, align))
     }
 
     /// Appends an instruction as it is.

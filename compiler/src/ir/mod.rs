@@ -33,11 +33,12 @@
 //! [`passes::distribute`](crate::passes::distribute) turns the code of one item into the code of one thread, which runs
 //! many. Only such a program has values of several lanes, on which arithmetic works lane by lane, and the operations
 //! from [`Op::Launch`] on. It has no `GlobalId`, so the words of each panic start with the item's position. The exception
-//! is a kernel with groups on a GPU, which is its own thread program.
+//! is a kernel with groups on a GPU that is not tiled, which is its own thread program.
 
 mod assembly;
 mod builder;
 pub mod fold;
+mod known;
 mod lines;
 mod ops;
 mod print;
@@ -51,6 +52,7 @@ use smallvec::SmallVec;
 
 pub use assembly::{Assembly, Dialect, Piece};
 pub use builder::Builder;
+pub use known::Known;
 pub use lines::{Line, Lines};
 pub use ops::{Binary, Cast, Compare, Unary};
 pub use shared::{Atomic, AtomicOp, Group, Ordering, Scope};
@@ -88,6 +90,8 @@ pub struct Kernel {
     pub dimensions: u8,
     /// Its work-groups, if it has any.
     pub group: Option<Group>,
+    /// What is known of the size of its range, as `[z, y, x]`. Only a specialised kernel knows any of it.
+    pub range: [Known; 3],
     /// How strictly floats are computed.
     pub float_mode: FloatMode,
     /// The size of [`Space::Arguments`] in bytes.
@@ -129,6 +133,17 @@ pub struct MemoryData {
     pub space: Space,
     /// Its start is a multiple of this many bytes.
     pub align: u32,
+    /// For a buffer, what else is known of its start.
+    pub address: Known,
+    /// For a buffer, the bytes of each of the elements that its length counts, or 0 if that is not known.
+    pub element_size: u32,
+}
+
+impl MemoryData {
+    /// A memory of which nothing more is known.
+    pub fn new(space: Space, align: u32) -> Self {
+        Self { space, align, address: Known::default(), element_size: 0 }
+    }
 }
 
 /// Where a memory lives.
@@ -255,6 +270,8 @@ pub enum Op {
     Address(Memory),
     /// A scalar in every lane.
     Splat(Value),
+    /// A vector of these scalars. Only a GPU's code has it.
+    Join(Values),
     /// Each lane's own number, as an integer.
     LaneIds,
     /// One lane of a vector. The lane is an `I64`, and is taken modulo the number of lanes.
@@ -339,6 +356,11 @@ impl Kernel {
     /// Where a dimension of the range stands in a `[z, y, x]`.
     pub fn axis(&self, dimension: u8) -> usize {
         usize::from(3 - self.dimensions + dimension)
+    }
+
+    /// Whether it is only for launches that are as [`passes::specialize`](crate::passes::specialize) was told.
+    pub fn is_specialized(&self) -> bool {
+        self.range[2].mask != 0
     }
 
     /// Whether any item could print.

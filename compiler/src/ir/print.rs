@@ -123,6 +123,7 @@ impl<'a> Printer<'a> {
             Op::Splat(_) => "splat".into(),
             Op::Extract { .. } => "extract".into(),
             Op::MaskBits(_) => "mask_bits".into(),
+            Op::Join(_) => "join".into(),
             Op::Permute { .. } => "permute".into(),
             Op::Any(_) => "any".into(),
             Op::FirstLane(_) => "first_lane".into(),

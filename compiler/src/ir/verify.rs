@@ -208,6 +208,9 @@ impl<'a> Verifier<'a> {
                 result == Scalar::I64.into() && matches!(self.kernel.memories[memory].space, Space::Buffer { .. })
             }
             Op::Splat(a) => self.is(a, result.scalar) && result.lanes > 1,
+            Op::Join(ref values) => {
+                values.len() == result.lanes.into() && values.iter().all(|&value| self.is(value, result.scalar))
+            }
             Op::LaneIds => result.scalar.is_integer() && result.lanes > 1,
             Op::Extract { vector, lane } => {
                 ty(vector).lanes > 1 && result == ty(vector).scalar.into() && self.is(lane, Scalar::I64)

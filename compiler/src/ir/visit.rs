@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use cranelift_entity::SecondaryMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::{
@@ -35,7 +36,7 @@ macro_rules! each_operand {
             }
             Op::Assert { condition, report } => std::iter::once(condition).chain(report.words.$iter()).for_each($visit),
             Op::Print(report) => report.words.$iter().for_each($visit),
-            Op::Loop { initial, .. } => initial.$iter().for_each($visit),
+            Op::Loop { initial: values, .. } | Op::Join(values) => values.$iter().for_each($visit),
         }
     };
 }
@@ -200,6 +201,41 @@ impl Kernel {
         self.regions_from(region).flat_map(|region| &self.regions[region].instructions)
     }
 
+    /// The operation that defines each result.
+    pub fn definitions(&self) -> SecondaryMap<Value, Option<&Op>> {
+        let mut definitions = SecondaryMap::new();
+        for Instruction { op, results } in self.instructions() {
+            results.iter().for_each(|&result| definitions[result] = Some(op));
+        }
+        definitions
+    }
+
+    /// What each loop's `Continue`s carry.
+    pub fn continuations(&self) -> SecondaryMap<Label, Vec<&[Value]>> {
+        let mut carried = SecondaryMap::<_, Vec<&[Value]>>::new();
+        for region in self.reachable_regions() {
+            if let Exit::Continue(label, values) = &self.regions[region].exit {
+                carried[*label].push(values);
+            }
+        }
+        carried
+    }
+
+    /// Whether an operation always goes on, and gives the same results at any later point.
+    pub fn only_computes(&self, op: &Op) -> bool {
+        let is_plain = |op: &Op| {
+            let is_steady = op.memory().is_none_or(|memory| self.memories[memory].space.is_read_only());
+            is_steady && !op.has_effect() && !op.observes_others() && !matches!(op, Op::Loop { .. })
+        };
+        let inner = || op.regions().into_iter().flat_map(|region| self.instructions_in(region));
+        if !is_plain(op) || !inner().all(|it| is_plain(&it.op)) {
+            return false;
+        }
+        let labels: Vec<_> = inner().filter_map(|it| it.op.label()).chain(op.label()).collect();
+        let mut regions = op.regions().into_iter().flat_map(|region| self.regions_from(region));
+        regions.all(|region| matches!(self.regions[region].exit, Exit::Break(label, _) if labels.contains(&label)))
+    }
+
     /// The memories that the code names.
     pub fn used_memories(&self) -> BTreeSet<Memory> {
         self.instructions().filter_map(|it| it.op.memory()).collect()
@@ -209,7 +245,7 @@ impl Kernel {
     pub fn local_layout(&self) -> (Vec<(Memory, u64)>, u64) {
         let mut end = 0_u64;
         let place = |memory| {
-            let MemoryData { space: Space::Local { size }, align } = self.memories[memory] else { return None };
+            let MemoryData { space: Space::Local { size }, align, .. } = self.memories[memory] else { return None };
             let start = end.next_multiple_of(align.max(16).into());
             end = start + u64::from(size);
             Some((memory, start))

@@ -49,6 +49,13 @@ impl<'a> Lowering<'a> {
                 let offset = self.reserve_argument(layout.size, layout.align)?.into();
                 Argument::Value { node: self.node_in(arguments, layout)?, offset }
             }
+            ParameterShape::Constant(layout) => {
+                let size = layout.size as u64;
+                let argument = self.lay_out(arguments, number, ParameterShape::Value(layout))?;
+                let end = u64::from(self.ir().kernel.arguments_size);
+                self.constant_arguments.push(end - size..end);
+                argument
+            }
             ParameterShape::Buffer { element, writable } => {
                 self.lay_out_slice(arguments, number, element, |address_at| Space::Buffer { address_at, writable })?
             }
@@ -80,6 +87,7 @@ impl<'a> Lowering<'a> {
     ) -> Flow<Argument> {
         let at = self.reserve_argument(16, 8)?;
         let memory = self.ir().new_memory(space(at), element.align as u32);
+        self.ir().kernel.memories[memory].element_size = element.size.try_into().unwrap_or(0);
         self.origins.insert(memory, Origin { declaration: Declaration::Argument(number), element_size: element.size });
         Ok(Argument::Buffer { node: self.node_in(memory, element)?, arguments, length_at: u64::from(at) + 8 })
     }
@@ -165,7 +173,7 @@ impl<'a> Lowering<'a> {
     fn table_of(&mut self, constant: ConstantValue) -> Flow<Table> {
         let mut node = |layout: Layout, bytes| {
             // A table that is named in several places is kept once.
-            let data = ir::MemoryData { space: Space::Constant(bytes), align: layout.align as u32 };
+            let data = ir::MemoryData::new(Space::Constant(bytes), layout.align as u32);
             let memories = &mut self.ir().kernel.memories;
             let known = memories.iter().find_map(|(memory, known)| (*known == data).then_some(memory));
             let memory = known.unwrap_or_else(|| memories.push(data));

@@ -112,6 +112,7 @@ struct Lowering<'a> {
     offsets: Option<(ir::Memory, u64)>,
     locals: FxHashMap<groups::LocalKey, value::Node>,
     origins: FxHashMap<ir::Memory, Origin>,
+    constant_arguments: Vec<std::ops::Range<u64>>,
     /// Where each `If` comes from, in a kernel with groups.
     branches: FxHashMap<ir::Label, (&'a Instance, Position)>,
     item: ItemForm,
@@ -148,6 +149,7 @@ impl<'a> Lowering<'a> {
             offsets: None,
             locals: FxHashMap::default(),
             origins: FxHashMap::default(),
+            constant_arguments: Vec::new(),
             branches: FxHashMap::default(),
             item: source.item,
             floats: source.floats,
@@ -187,7 +189,14 @@ impl<'a> Lowering<'a> {
         if !self.specialization.traces {
             lines::drop_marks(&mut builder.kernel);
         }
-        Ok(Program { name, location, kernel: builder.kernel, messages: self.messages.finish(), origins: self.origins })
+        Ok(Program {
+            name,
+            location,
+            kernel: builder.kernel,
+            messages: self.messages.finish(),
+            origins: self.origins,
+            constants: self.constant_arguments,
+        })
     }
 
     fn settle(&mut self, source: &KernelSource) -> Flow<()> {

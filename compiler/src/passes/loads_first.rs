@@ -5,10 +5,12 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Exit, Instruction, Kernel, Op, Space, Value};
+use crate::ir::{Instruction, Kernel, Op, Space, Value};
 
 /// More loads in flight would only take registers.
 const MAX_LOADS: usize = 16;
+/// The loads of a specialised kernel are merged afterwards, and many of them are the same.
+const MAX_UNMERGED_LOADS: usize = 512;
 
 /// Reorders each region of a kernel.
 pub fn loads_first(kernel: &mut Kernel) {
@@ -39,10 +41,14 @@ impl Order<'_> {
         match (op, op.memory().map(|memory| &self.kernel.memories[memory].space)) {
             (Op::Assert { .. }, _) => {
                 self.place_operands(&instruction);
+                // While it waits for one load, the others can be on their way.
+                if self.loads.iter().any(|&index| self.held[index].is_none()) {
+                    self.place_loads();
+                }
                 return self.placed.push(instruction);
             }
             (Op::Load { .. } | Op::LoadLanes(_), Some(Space::Buffer { .. })) => {
-                if self.loads.len() == MAX_LOADS {
+                if self.loads.len() == if self.kernel.is_specialized() { MAX_UNMERGED_LOADS } else { MAX_LOADS } {
                     self.place_all();
                 }
                 self.loads.push(self.held.len());
@@ -50,7 +56,7 @@ impl Order<'_> {
             (Op::Load { .. }, Some(space)) if space.is_local() && self.holds_store => self.place_all(),
             (Op::Load { .. }, Some(space)) if space.is_local() => {}
             (Op::Store { .. }, Some(space)) if space.is_local() => self.holds_store = true,
-            _ if self.only_computes(op) => {}
+            _ if self.kernel.only_computes(op) => {}
             _ => {
                 self.place_all();
                 return self.placed.push(instruction);
@@ -58,22 +64,6 @@ impl Order<'_> {
         }
         self.definers.extend(instruction.results.iter().map(|&result| (result, self.held.len())));
         self.held.push(Some(instruction));
-    }
-
-    /// Whether it always goes on, and gives the same results at any later point.
-    fn only_computes(&self, op: &Op) -> bool {
-        let is_plain = |op: &Op| {
-            let is_steady = op.memory().is_none_or(|memory| self.kernel.memories[memory].space.is_read_only());
-            is_steady && !op.has_effect() && !op.observes_others() && !matches!(op, Op::Loop { .. })
-        };
-        let inner = || op.regions().into_iter().flat_map(|region| self.kernel.instructions_in(region));
-        if !is_plain(op) || !inner().all(|it| is_plain(&it.op)) {
-            return false;
-        }
-        let labels: Vec<_> = inner().filter_map(|it| it.op.label()).chain(op.label()).collect();
-        let mut regions = op.regions().into_iter().flat_map(|region| self.kernel.regions_from(region));
-        regions
-            .all(|region| matches!(self.kernel.regions[region].exit, Exit::Break(label, _) if labels.contains(&label)))
     }
 
     fn place_operands(&mut self, Instruction { op, .. }: &Instruction) {
@@ -96,8 +86,12 @@ impl Order<'_> {
         }
     }
 
-    fn place_all(&mut self) {
+    fn place_loads(&mut self) {
         std::mem::take(&mut self.loads).into_iter().for_each(|index| self.place(index));
+    }
+
+    fn place_all(&mut self) {
+        self.place_loads();
         self.placed.extend(self.held.drain(..).flatten());
         self.definers.clear();
         self.holds_store = false;

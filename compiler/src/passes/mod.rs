@@ -1,18 +1,27 @@
 //! Transformations from IR to IR.
 
+mod affine;
 pub mod fuse;
 mod hoist;
 mod loads_first;
+mod merge;
+mod narrow;
 mod simplify;
+mod specialize;
 mod switches;
 mod widen;
 mod write;
 
 pub use hoist::hoist_checks;
 pub use loads_first::loads_first;
+pub use merge::merge_accesses;
+pub use narrow::narrow;
 pub use simplify::simplify;
+pub use specialize::{Input, Role, all_inputs, inputs, specialize, with_constants};
 pub use switches::{Note, Pass, Passes};
-pub use widen::{Area, Hardware, Simd, ThreadProgram, Widening, distribute};
+pub use widen::{
+    Area, Capacity, Hardware, Simd, ThreadProgram, Tiling, Widening, distribute, has_gathers, tile, tilings,
+};
 
 use crate::ir::{Kernel, Op};
 

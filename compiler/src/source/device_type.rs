@@ -61,6 +61,8 @@ pub trait Parameter {
 pub enum ParameterShape {
     /// Its bytes.
     Value(Layout),
+    /// The same for a `#[constant]` parameter.
+    Constant(Layout),
     /// A buffer's address and length.
     Buffer {
         /// The element's type.

@@ -2,26 +2,34 @@
 
 mod background;
 mod code;
+mod constants;
+mod observer;
 mod report;
 mod settings;
+mod stopwatch;
+mod tuner;
+mod variants;
 
 use std::{
     env, ptr,
-    sync::atomic::{AtomicPtr, Ordering},
+    sync::atomic::{AtomicPtr, AtomicUsize, Ordering},
 };
 
 pub use background::compile_in_background;
 pub use background::wait_for_compiles;
 use code::{Loaded, Loader};
+use constants::Constants;
 use falx_backends::{
     Options, Widening,
     driver::{Backend, Block, DriverError, GroupLimits, Stream},
 };
-use falx_compiler::{Program, cache::OnceMap, ir, source::Specialization};
+use falx_compiler::{Program, cache::OnceMap, ir, passes::Pass, source::Specialization};
 use report::Notes;
 pub use report::{KernelReport, report};
 pub use settings::Settings;
+use stopwatch::Stopwatch;
 use tracing::field::Empty;
+use variants::Variants;
 
 use crate::{Error, ErrorKind, Result, hold::Habits, launch::Request, range::Extents};
 
@@ -37,6 +45,21 @@ pub struct Kernel {
     pub habits: Habits,
     generic: &'static Loaded,
     variant: Variant,
+    options: Options,
+    variants: Variants,
+    constants: Option<Box<Constants>>,
+    /// It shares this with the kernels for its constants.
+    generation: &'static AtomicUsize,
+    workshop: &'static Workshop,
+}
+
+/// What one device's kernels are made and tuned with.
+struct Workshop {
+    backend: &'static dyn Backend,
+    loader: Loader,
+    stopwatch: Stopwatch,
+    /// Whether `FALX_WIDEN` forbids all widening.
+    is_narrow: bool,
 }
 
 /// What picks a kernel's generic code.
@@ -57,8 +80,14 @@ impl Kernel {
     /// That of [`Executable::launch`](falx_backends::driver::Executable::launch).
     #[inline]
     pub unsafe fn launch(&'static self, block: &mut Block, stream: Stream) -> Result<(), DriverError> {
-        // SAFETY: the caller's promise.
-        unsafe { self.generic.executable.launch(block, stream) }
+        let kernel = self.for_constants(block)?;
+        // SAFETY: the caller's promise, and the variant suits the block.
+        unsafe {
+            match kernel.special(block, false) {
+                Some(special) => special.launch(kernel, block, stream),
+                None => kernel.generic.executable.launch(block, stream),
+            }
+        }
     }
 
     /// The same into a stream that is capturing a graph, where nothing can be timed.
@@ -67,13 +96,20 @@ impl Kernel {
     ///
     /// That of [`Self::launch`].
     pub unsafe fn capture(&'static self, block: &mut Block, stream: Stream) -> Result<(), DriverError> {
-        // SAFETY: the caller's promise.
-        unsafe { self.launch(block, stream) }
+        let kernel = self.for_constants(block)?;
+        let loaded = kernel.special(block, true).map_or(kernel.generic, |special| special.best());
+        // SAFETY: as in `launch`.
+        unsafe { loaded.executable.launch(block, stream) }
+    }
+
+    #[inline]
+    fn for_constants(&'static self, block: &mut Block) -> Result<&'static Self, DriverError> {
+        self.constants.as_ref().map_or(Ok(self), |constants| constants.kernel(self, block))
     }
 
     /// Rises whenever better code arrives, so that a graph from before is worth capturing again.
     pub fn generation(&self) -> usize {
-        0
+        self.generation.load(Ordering::Acquire)
     }
 
     /// Those of the thread that asked for it.
@@ -93,7 +129,7 @@ pub struct Kernels {
     by_source: OnceMap<Variant, Kernel>,
     /// Entries of `by_source`, or null, placed by a few bits of their key. Reading one takes no lock.
     recent: [AtomicPtr<Kernel>; 64],
-    loader: Loader,
+    workshop: &'static Workshop,
 }
 
 impl Kernels {
@@ -119,7 +155,12 @@ impl Kernels {
             forced_widening,
             by_source: OnceMap::new(),
             recent,
-            loader: Loader::new(backend)?,
+            workshop: Box::leak(Box::new(Workshop {
+                backend,
+                loader: Loader::new(backend)?,
+                stopwatch: Stopwatch::new(backend.accelerator()),
+                is_narrow: forced_widening == Some(Widening::Never),
+            })),
         })
     }
 
@@ -130,8 +171,8 @@ impl Kernels {
         if let Some(kernel) = self.find_recent(&variant) {
             return Ok(kernel);
         }
-        let lower = || self.loader.lower(request, variant.specialization);
-        let kernel = self.by_source.get_or_make(variant, || self.make(lower, variant))?;
+        let lower = || self.workshop.loader.lower(request, variant.specialization);
+        let kernel = self.by_source.get_or_make(variant, || self.workshop.make(lower, variant, None))?;
         self.recent_place(&variant).store(ptr::from_ref(kernel).cast_mut(), Ordering::Release);
         Ok(kernel)
     }
@@ -181,37 +222,60 @@ impl Kernels {
 
     /// Whether code can be made for particular launches: specialised, fused or tuned.
     pub fn is_jit(&self) -> bool {
-        self.loader.is_jit()
+        self.workshop.loader.is_jit()
     }
 
     /// Compiles code that the runtime has made to run in place of some kernels, which word its panics. The caller keeps it.
     pub fn adopt(&self, name: String, kernel: ir::Kernel, replaced: &[&Kernel]) -> Result<Kernel> {
         // One that has a buffer which is not aligned must not be widened.
         let like = replaced.iter().find(|it| it.variant.widening == Widening::Never).unwrap_or(&replaced[0]);
-        let (location, (messages, origins)) = (replaced[0].program.location.clone(), Default::default());
-        self.make(|| Ok(Program { name, location, kernel, messages, origins }), like.variant)
+        self.workshop.make(|| Ok(Program::derived(name, kernel, &replaced[0].program)), like.variant, None)
     }
+}
 
+impl Workshop {
+    /// Compiles a kernel's generic code. It has a `general` kernel if it is for some values of that one's constants.
     #[cold]
-    fn make(&self, lower: impl FnOnce() -> Result<Program>, variant: Variant) -> Result<Kernel> {
+    fn make(
+        &'static self,
+        lower: impl FnOnce() -> Result<Program>,
+        variant: Variant,
+        general: Option<&Kernel>,
+    ) -> Result<Kernel> {
         let span =
             tracing::info_span!("compile", kernel = Empty, device = self.backend.name(), cached = Empty).entered();
         let program = lower()?;
         span.record("kernel", &program.name);
-        let options = Options { off: variant.settings.off, ..variant.widening.into() };
-        let generic = self.loader.load_generic(&program, options, &span).map_err(|error| error.in_kernel(&program))?;
-        let notes = Notes::new(&program.name, self.backend.name());
+        let off = if self.is_narrow { variant.settings.off.with(Pass::Widen) } else { variant.settings.off };
+        let options = Options { off, ..variant.widening.into() };
+        let generic = match general {
+            Some(_) => self.loader.load(&program.kernel, options, &span),
+            None => self.loader.load_generic(&program, options, &span),
+        };
+        let generic = generic.map_err(|error| error.in_kernel(&program))?;
+        let notes = general.map_or_else(|| Notes::new(&program.name, self.backend.name()), |general| general.notes);
         generic.notes.iter().for_each(|note| notes.add(note.clone()));
-        let (local_size, atomic_buffers) = (local_size(&program.kernel), atomic_buffers(&program.kernel));
+        let obstacle = match () {
+            () if off.contains(Pass::Specialize) => Some("it is turned off"),
+            () => (!self.loader.is_jit()).then_some("its code is not compiled for this device as it runs"),
+        };
+        let constants = obstacle.is_none().then(|| Constants::of(&program)).flatten().map(Box::new);
+        let (variants, obstacle) = Variants::new(&program.kernel, obstacle, self.backend.accelerator().is_some());
+        notes.add(Pass::Specialize.skipped(obstacle.unwrap_or("not until enough launches are alike")));
         Ok(Kernel {
             prints: program.kernel.prints(),
-            local_size,
-            atomic_buffers,
+            local_size: local_size(&program.kernel),
+            atomic_buffers: atomic_buffers(&program.kernel),
             notes,
             habits: Habits::default(),
             program,
             generic,
             variant,
+            options,
+            variants,
+            constants,
+            generation: general.map_or_else(|| &*Box::leak(Box::default()), |general| general.generation),
+            workshop: self,
         })
     }
 }

@@ -169,14 +169,17 @@ impl Vendor for Cuda {
         self.enter(|| occupancy::resources(&self.driver, machine_code)).ok()
     }
 
-    fn finish(&self, kernel: &ir::Kernel, mut code: Code) -> Result<Code> {
+    fn finish(&self, _kernel: &ir::Kernel, mut code: Code) -> Result<Code> {
         if self.is_chained {
             code.bytes = chain::with_wait(&code.bytes);
         }
-        code.bytes = self.enter(|| match kernel.group {
-            Some(group) => {
-                occupancy::assemble_densely(&self.driver, &code.bytes, group.items(), self.facts.threads_each)
-            }
+        code.bytes = self.enter(|| match code.group {
+            Some(group) => occupancy::assemble_densely(
+                &self.driver,
+                &code.bytes,
+                group.threads.iter().product(),
+                self.facts.threads_each,
+            ),
             None => assemble::assemble(&self.driver.own, code.bytes),
         })?;
         Ok(code)

@@ -1,6 +1,6 @@
 //! Covers a range with a GPU's grids of groups of threads. All triples are `[z, y, x]`.
 
-use crate::abi::MAX_GROUP_SIZE;
+use crate::{abi::MAX_GROUP_SIZE, generate::divide_up};
 
 /// What one call to a driver's launch function may ask for.
 pub struct Limits {
@@ -85,12 +85,6 @@ fn cover_in_parts<E>(
         }
     }
     Ok(())
-}
-
-/// Divisors here are mostly powers of two, and a launch would feel the divisions.
-#[inline]
-fn divide_up(count: u64, each: u64) -> u64 {
-    if each.is_power_of_two() { (count + each - 1) >> each.trailing_zeros() } else { count.div_ceil(each) }
 }
 
 /// A full group wherever the range allows, with a warp on consecutive items.

@@ -57,8 +57,7 @@ impl<V: Vendor> Backend for Gpu<V> {
     /// Until each thread that the GPU can hold has an item, several items in a thread only leave more of it idle. Code
     /// without them also compiles in about half the time.
     fn widening(&self, items: u64) -> Widening {
-        let Facts { processors, threads_each, .. } = self.vendor.facts();
-        if items <= u64::from(processors * threads_each) { Widening::Never } else { Widening::WherePays }
+        if items <= self.resident_threads() { Widening::Never } else { Widening::WherePays }
     }
 
     fn engine(&self) -> Engine<'_> {
@@ -81,6 +80,12 @@ impl<V: Vendor> Compiler for Gpu<V> {
 
     fn compiling_driver(&self) -> Option<&str> {
         self.vendor.facts().compiling_driver.as_deref()
+    }
+
+    #[inline]
+    fn resident_threads(&self) -> u64 {
+        let Facts { processors, threads_each, .. } = self.vendor.facts();
+        u64::from(processors * threads_each)
     }
 
     fn compile(&self, kernel: &ir::Kernel, options: Options) -> Result<Vec<u8>> {

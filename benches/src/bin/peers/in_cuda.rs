@@ -1,4 +1,5 @@
-//! A twin as CUDA C++. Its steps without groups get the best of a few block sizes.
+//! A twin as CUDA C++. It gets the better of 64-bit and 32-bit sizes and indices, and its steps without groups the best of
+//! a few block sizes.
 
 use anyhow::Result;
 use cudarc::driver::{CudaFunction, CudaSlice, LaunchConfig, PushKernelArg};
@@ -9,6 +10,8 @@ use crate::{Element, Peer, Twin};
 
 const BLOCK_SIZES: [usize; 3] = [128, 256, 512];
 
+const INDEX_TYPES: [&str; 2] = ["unsigned long", "int"];
+
 const PRELUDE: &str = "
 #include <cuda_fp16.h>
 typedef unsigned char uchar;
@@ -18,7 +21,7 @@ typedef unsigned long ulong;
 #define atomic_add_float atomicAdd
 #define scale_half(to, from, i, factor) to[i] = from[i] * __half(factor)
 #define barrier(fence) __syncthreads()
-#define PICK(v, d) size_t(d == 0 ? v.x : d == 1 ? v.y : v.z)
+#define PICK(v, d) Index(d == 0 ? v.x : d == 1 ? v.y : v.z)
 #define get_local_id(d) PICK(threadIdx, d)
 #define get_group_id(d) PICK(blockIdx, d)
 #define get_global_id(d) (get_group_id(d) * PICK(blockDim, d) + get_local_id(d))
@@ -26,8 +29,8 @@ typedef unsigned long ulong;
 
 struct Cuda<A, B, C> {
     nvcc: Nvcc,
-    /// Each step, with its launch for each block size.
-    steps: Vec<(CudaFunction, [LaunchConfig; BLOCK_SIZES.len()])>,
+    /// Each step for each index type, with its launch for each block size.
+    steps: Vec<([CudaFunction; INDEX_TYPES.len()], [LaunchConfig; BLOCK_SIZES.len()])>,
     order: Vec<usize>,
     variants: usize,
     arguments: (CudaSlice<A>, CudaSlice<B>, [CudaSlice<C>; 2], [usize; 2]),
@@ -56,7 +59,13 @@ pub fn new<A: Element, B: Element, C: Element>(
         let range = padded(step.range);
         let overhangs = (0..3).filter(|&d| blocks(step).iter().any(|block| !range[d].is_multiple_of(block[d])));
         let guards: String = overhangs.map(|d| format!("if (get_global_id({d}) >= {}) return;", range[d])).collect();
-        source += &format!("extern \"C\" __global__ void step{index}({parameters}) {{ {guards} {} }}\n", step.body);
+        let body = step.body.replace("size_t", "Index");
+        for (form, ty) in INDEX_TYPES.iter().enumerate() {
+            source += &format!(
+                "extern \"C\" __global__ void step{index}_{form}({parameters}) {{ typedef {ty} Index; \
+                 const Index sizes[2] = {{ Index(n), Index(m) }}; {{ const Index n = sizes[0], m = sizes[1]; {guards} {body} }} }}\n"
+            );
+        }
     }
     let (nvcc, mut steps) = (Nvcc::compile(&source)?, Vec::new());
     for (index, step) in twin.steps().iter().enumerate() {
@@ -65,7 +74,8 @@ pub fn new<A: Element, B: Element, C: Element>(
             block_dim: block.map(|size| size as u32).into(),
             shared_mem_bytes: 0,
         };
-        steps.push((nvcc.module.load_function(&format!("step{index}"))?, blocks(step).map(launch)));
+        let [wide, narrow] = [0, 1].map(|form| nvcc.module.load_function(&format!("step{index}_{form}")));
+        steps.push(([wide?, narrow?], blocks(step).map(launch)));
     }
     let zeros = |len| anyhow::Ok(nvcc.stream.clone_htod(falx::Buffer::<C>::zeroed(len).as_slice()?)?);
     let written = [zeros(len)?, zeros(twin.scratch)?];
@@ -76,17 +86,17 @@ pub fn new<A: Element, B: Element, C: Element>(
 
 impl<A: Element, B: Element, C: Element> Peer<C> for Cuda<A, B, C> {
     fn variants(&self) -> usize {
-        self.variants
+        self.variants * INDEX_TYPES.len()
     }
 
     fn run(&mut self, variant: usize, launches: usize) -> Result<()> {
         let (a, b, [c, d], [n, m]) = &mut self.arguments;
         for &index in (0..launches).flat_map(|_| &self.order) {
-            let (function, configurations) = &self.steps[index];
-            let mut launch = self.nvcc.stream.launch_builder(function);
+            let (functions, configurations) = &self.steps[index];
+            let mut launch = self.nvcc.stream.launch_builder(&functions[variant % INDEX_TYPES.len()]);
             launch.arg(&*a).arg(&*b).arg(&mut *c).arg(&mut *d).arg(&*n).arg(&*m);
             // SAFETY: these are the kernel's parameters, and it keeps to the arrays as its checked original does.
-            unsafe { launch.launch(configurations[variant]) }?;
+            unsafe { launch.launch(configurations[variant / INDEX_TYPES.len()]) }?;
         }
         Ok(self.nvcc.stream.synchronize()?)
     }

@@ -110,6 +110,7 @@ impl Bench {
         self.queue.prefetch(a)?.wait()?;
         self.queue.prefetch(b)?.wait()?;
         let first = seconds(|| run(1))? * 1e3;
+        let warm_up = first + falx_benches::warm_up(|| run(1))? * 1e3;
         let (a, b) = (a.as_slice()?, b.as_slice()?);
         let new = if self.on_gpu() { in_cuda::new::<A, B, C> } else { in_opencl::new };
         let (mut own, mut others, mut peer) =
@@ -139,7 +140,7 @@ impl Bench {
         expected.check(pairs).with_context(|| format!("{} beside its peer", twin.name))?;
         let other = others.into_iter().map(milliseconds).fold(f64::INFINITY, f64::min);
         println!("{:<14}{own:>9.3}{other:>9.3}{:>7.2}", twin.name, other / own);
-        self.rows.push(Row { name: twin.name.to_owned(), work: twin.work, first, own, peer: other });
+        self.rows.push(Row { name: twin.name.to_owned(), work: twin.work, first, warm_up, own, peer: other });
         Ok(())
     }
 }

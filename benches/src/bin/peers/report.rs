@@ -34,6 +34,8 @@ pub struct Row {
     pub work: Work,
     /// Falx's first run, with its data in place.
     pub first: f64,
+    /// The time until the optimiser had nothing more to do, with the runs meanwhile.
+    pub warm_up: f64,
     pub own: f64,
     pub peer: f64,
 }
@@ -66,7 +68,8 @@ fn limits(bench: &Bench) -> Result<[f64; 2]> {
     let (len, queue) = (bench.size(1 << 25, 1 << 28), &bench.queue);
     let (from, mut to, items) = (random(len, 1)?, Buffer::<f32>::zeroed(len), len / 64);
     let (mut copying, mut computing) = (f64::INFINITY, f64::INFINITY);
-    for _ in 0..9 {
+    for _ in 0..40 {
+        falx::jit::wait_for_compiles();
         copying = copying.min(seconds(|| Ok(queue.parallel_for(len, lambda!(|i| to[i] = from[i]))?.wait()?))?);
         computing =
             computing.min(seconds(|| Ok(queue.parallel_for(items, multiply_and_add(&from, &mut to))?.wait()?))?);
@@ -81,13 +84,17 @@ pub fn write(bench: &Bench, folder: Option<&Path>) -> Result<()> {
     let ([bytes, flops], peer) = (limits(bench)?, bench.peer_name());
     let mut table =
         format!("{}: {:.0} GB/s and {:.0} GFLOP/s at best\n\n", bench.queue.device(), bytes / 1e6, flops / 1e6);
-    writeln!(table, "| | Falx, ms | {peer}, ms | ratio | share of the limit | first run, ms |")?;
-    writeln!(table, "| --- | --- | --- | --- | --- | --- |")?;
-    for row @ Row { name, work, first, own, peer } in &rows {
+    writeln!(table, "| | Falx, ms | {peer}, ms | ratio | share of the limit | first run, ms | warm-up, ms |")?;
+    writeln!(table, "| --- | --- | --- | --- | --- | --- | --- |")?;
+    for row @ Row { name, work, first, warm_up, own, peer } in &rows {
         let share = 100.0 * (work.bytes as f64 / bytes).max(work.flops as f64 / flops) / own;
-        writeln!(table, "| `{name}` | {own:.3} | {peer:.3} | {:.2} | {share:.0}% | {first:.0} |", row.ratio())?;
+        writeln!(
+            table,
+            "| `{name}` | {own:.3} | {peer:.3} | {:.2} | {share:.0}% | {first:.0} | {warm_up:.0} |",
+            row.ratio()
+        )?;
     }
-    writeln!(table, "| geometric mean | | | **{:.2}** | | |", geometric_mean(rows.iter().copied()))?;
+    writeln!(table, "| geometric mean | | | **{:.2}** | | | |", geometric_mean(rows.iter().copied()))?;
     println!("\n{table}");
     let Some(folder) = folder else { return Ok(()) };
     fs::create_dir_all(folder)?;
@@ -128,6 +135,7 @@ fn the_chart_names_each_workload() {
         name: name.into(),
         work: Work::bytes(1),
         first: 1.0,
+        warm_up: 1.0,
         own: 1.0,
         peer: name.len() as f64 / 4.0,
     });

@@ -27,7 +27,11 @@ impl<'c> Emitter<'_, 'c> {
     }
 
     pub(super) fn extract(&self, vector: Value, lane: Value) -> Built<Part<'c>> {
-        let (ty, lane) = (self.kernel.type_of(vector), self.scalar(lane));
+        let ty = self.kernel.type_of(vector);
+        if let Some(lane) = self.kernel.constant(lane).filter(|_| self.part_lanes(ty) == 1) {
+            return Ok(self.parts(vector)[(lane % u128::from(ty.lanes)) as usize]);
+        }
+        let lane = self.scalar(lane);
         let (width, parts) = (u64::from(self.part_lanes(ty)), self.parts(vector));
         let start = self.apply(Opcode::And, lane, self.word(u64::from(ty.lanes) - width))?;
         let mut chosen = parts[0];

@@ -64,6 +64,8 @@ struct Emitter<'a, 'c> {
     /// Where a wave that has ended would go on: the next round of the innermost loop, or the end of a nearer construct.
     sequel: Option<Landing<'c>>,
     hardware: Hardware,
+    /// Whether a panic's item is its thread, which its words then leave out.
+    threads_are_items: bool,
     register_lanes: u16,
     values: SecondaryMap<Value, Parts<'c>>,
     memories: SecondaryMap<Memory, Option<PointerValue<'c>>>,
@@ -106,6 +108,7 @@ pub(super) fn kernel<'c>(
             && kernel.instructions().any(|it| it.op == Op::HasFailed || it.op.collective_scope().is_some()),
         sequel: None,
         hardware,
+        threads_are_items: kernel.group.is_some() && isa != Isa::X86 && program.tiling.is_none(),
         register_lanes,
         values,
         memories,
@@ -190,6 +193,7 @@ impl<'c> Emitter<'_, 'c> {
             Op::Address(memory) => smallvec![self.address(memory)?],
             Op::Launch(fact, dimension) => smallvec![self.launch(fact, dimension)?],
             Op::Splat(a) => self.splat(a, self.kernel.type_of(results[0]))?,
+            Op::Join(ref values) => values.iter().map(|&value| self.scalar(value)).collect(),
             Op::LaneIds => self.lane_ids(self.kernel.type_of(results[0])),
             Op::Extract { vector, lane } => smallvec![self.extract(vector, lane)?],
             Op::Any(mask) => smallvec![self.any(mask)?],

@@ -112,7 +112,7 @@ impl<'c> Emitter<'_, 'c> {
         let before = self.update(AtomicRMWBinOp::Xchg, self.block_pointer(offset_of!(Header, claim))?, serial)?;
         self.when(self.compare_integers(IntPredicate::NE, before, serial)?, || {
             let record = self.block_pointer(offset_of!(Header, panic))?;
-            if self.kernel.group.is_some() && self.isa != Isa::X86 {
+            if self.threads_are_items {
                 let item = (0..self.kernel.dimensions).map(|dimension| self.global_id(dimension));
                 words.splice(1..1, item.collect::<Built<Vec<_>>>()?);
             }

@@ -13,7 +13,7 @@ const ROUNDS: u128 = 4;
 const MAX_SIZE: usize = 64;
 
 impl<'c> Emitter<'_, 'c> {
-    /// The metadata for a short loop that counts up to a value known only at run time. LLVM sees to those with constants.
+    /// The metadata for a short loop that counts up to a large or unknown value. LLVM sees to those with few rounds.
     pub(super) fn unrolling_advice(&self, body: Region) -> Option<MetadataValue<'c>> {
         let weight = |Instruction { op, results }: &Instruction| {
             let is_plain = !matches!(op, Op::Loop { .. } | Op::Assert { .. }) && !op.observes_others();
@@ -22,7 +22,7 @@ impl<'c> Emitter<'_, 'c> {
         let size = self.kernel.instructions_in(body).map(weight).sum::<Option<usize>>()?;
         let data = &self.kernel.regions[body];
         let counts = matches!(data.instructions.first()?.op, Op::Compare(_, counter, limit)
-            if data.parameters.contains(&counter) && self.kernel.constant(limit).is_none());
+            if data.parameters.contains(&counter) && self.kernel.constant(limit).is_none_or(|limit| limit > MAX_SIZE as u128));
         if self.isa == Isa::X86 || size > MAX_SIZE || !counts {
             return None;
         }

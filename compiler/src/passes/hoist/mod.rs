@@ -4,6 +4,7 @@
 //! that picks a copy of the loop without those checks, or else the loop as it was, which panics where it always did.
 
 mod prefetch;
+mod unroll;
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
@@ -16,6 +17,8 @@ use crate::ir::{
 
 /// A longer loop hides the cost of its checks.
 const MAX_LOOP_SIZE: usize = 256;
+/// A specialised kernel may have several items in each round.
+const MAX_SPECIALIZED_LOOP_SIZE: usize = 1_536;
 /// The most instructions to add to one kernel.
 const MAX_GROWTH: usize = 2_048;
 /// How far to look into the definition of an index.
@@ -24,24 +27,24 @@ const MAX_DEPTH: u32 = 8;
 const SMALL: u64 = 1 << 32;
 
 /// Gives a simplified kernel's innermost loops, and those with collectives, a copy with fewer checks.
-pub fn hoist_checks(kernel: Kernel) -> Kernel {
+/// Also gives their number.
+pub fn hoist_checks(kernel: Kernel) -> (Kernel, usize) {
     let source = &kernel;
-    let mut definitions = SecondaryMap::new();
-    for Instruction { op, results } in source.instructions() {
-        results.iter().for_each(|&result| definitions[result] = Some(op));
-    }
+    let definitions = source.definitions();
     let (inner, copies, labels) = Default::default();
     let out = Builder::resume(source.clone());
     let mut hoister = Hoister { source, out, definitions, inner, copies, labels, room: MAX_GROWTH };
+    let mut loops = 0;
     for region in source.reachable_regions() {
         hoister.out.region = region;
         for instruction in std::mem::take(&mut hoister.out.kernel.regions[region].instructions) {
-            if hoister.version(&instruction).is_none() {
-                hoister.out.push(instruction.op, instruction.results);
+            match hoister.version(&instruction) {
+                Some(()) => loops += 1,
+                None => hoister.out.push(instruction.op, instruction.results),
             }
         }
     }
-    if hoister.room == MAX_GROWTH { kernel } else { simplify(hoister.out.kernel) }
+    (if loops == 0 { kernel } else { simplify(hoister.out.kernel) }, loops)
 }
 
 /// A loop parameter that rises by `step` while it is below `limit`.
@@ -75,12 +78,13 @@ impl Hoister<'_> {
     fn version(&mut self, instruction: &Instruction) -> Option<()> {
         let Op::Loop { label, ref initial, body } = instruction.op else { return None };
         let source = self.source;
-        let ops = source.instructions_in(body).map(|it| &it.op).take(MAX_LOOP_SIZE + 1).collect::<Vec<_>>();
+        let most = if source.is_specialized() { MAX_SPECIALIZED_LOOP_SIZE } else { MAX_LOOP_SIZE };
+        let ops = source.instructions_in(body).map(|it| &it.op).take(most + 1).collect::<Vec<_>>();
         let (size, scope) = (ops.len(), ops.iter().filter_map(|op| op.collective_scope()).max());
         if scope.is_none() && ops.iter().any(|op| matches!(op, Op::Loop { .. })) {
             return None;
         }
-        let room = self.room.checked_sub(size).filter(|_| size <= MAX_LOOP_SIZE)?;
+        let room = self.room.checked_sub(size).filter(|_| size <= most)?;
         self.inner.clear();
         let parameters = source.regions_from(body).flat_map(|region| &source.regions[region].parameters);
         self.inner.extend(source.instructions_in(body).flat_map(|it| &it.results).chain(parameters).copied());
@@ -89,18 +93,29 @@ impl Hoister<'_> {
             Op::Assert { condition, .. } => self.linear_check(condition, counter).map(|sides| (condition, sides)),
             _ => None,
         });
-        let (conditions, sides): (Vec<_>, Vec<_>) = checks.unzip();
-        if conditions.is_empty() {
+        let (conditions, mut sides): (Vec<_>, Vec<_>) = checks.unzip();
+        let early_loads = self.early_loads(body, counter, &conditions);
+        let (leading_loads, in_buffers) = self.leading_loads(body, counter, &conditions);
+        if conditions.is_empty() && leading_loads.is_empty() && (early_loads.is_empty() || !source.is_specialized()) {
             return None;
         }
+        sides.extend(in_buffers);
         self.room = room;
         let (label, is_safe) = (self.out.new_label(), self.all_pass(counter, &sides));
-        let is_safe = scope.map_or(is_safe, |scope| self.agree(is_safe, scope));
-        let early_loads = self.early_loads(body, counter, &conditions);
-        let [then, otherwise] = [(&conditions[..], &early_loads[..]), (&[], &[])].map(|(proved, early_loads)| {
+        let is_safe = scope
+            .filter(|_| self.out.kernel.constant(is_safe).is_none())
+            .map_or(is_safe, |scope| self.agree(is_safe, scope));
+        let [then, otherwise] = [true, false].map(|is_safe| {
             let (arm, results) = self.inside_new_region(|this| {
-                let results = this.copy(instruction, proved);
-                this.prefetch(early_loads, counter);
+                if !is_safe {
+                    return this.copy(instruction, &[]);
+                }
+                let mut rest = instruction.clone();
+                if let (Op::Loop { initial, .. }, [_, ..]) = (&mut rest.op, &leading_loads[..]) {
+                    *initial = this.unrolled(&instruction.op, counter, &conditions, &leading_loads);
+                }
+                let results = this.copy(&rest, &conditions);
+                this.prefetch(&early_loads, counter);
                 results
             });
             self.out.kernel.regions[arm].exit = Exit::Break(label, results);

@@ -8,6 +8,8 @@ use crate::passes::write::Write;
 
 /// Each takes a register for the whole loop.
 const MAX_PREFETCHED: usize = 4;
+/// A tiled thread has few neighbours to wait beside, and the registers of the threads that it replaces.
+const MAX_SPECIALIZED_PREFETCHED: usize = 16;
 
 impl<'a> Hoister<'a> {
     /// The loads before a loop's first barrier that are in bounds for any counter below the limit, once `proved` holds.
@@ -17,6 +19,7 @@ impl<'a> Hoister<'a> {
         if !steps.next().is_some_and(|guard| self.only_counts(guard.op.operands()[0], body, counter)) {
             return Vec::new();
         }
+        let most = if source.is_specialized() { MAX_SPECIALIZED_PREFETCHED } else { MAX_PREFETCHED };
         let mut loads = Vec::new();
         for step in steps {
             match step.op {
@@ -28,7 +31,7 @@ impl<'a> Hoister<'a> {
                 }
                 Op::Assert { condition, .. } if proved.contains(&condition) => {}
                 Op::Load { .. } | Op::Store { .. } => {}
-                Op::Barrier(_) if loads.len() <= MAX_PREFETCHED => return loads,
+                Op::Barrier(_) if loads.len() <= most => return loads,
                 _ => break,
             }
         }
@@ -88,11 +91,13 @@ impl<'a> Hoister<'a> {
         let (then, values) = self.inside_new_region(|this| {
             let load = |&Instruction { op, results }: &&Instruction| {
                 let Op::Load { memory, offset } = *op else { unreachable!("it is a load") };
-                let MemoryData { space: Space::Buffer { address_at, .. }, align } = this.source.memories[memory] else {
-                    unreachable!("it is from a buffer")
-                };
+                let data = this.source.memories[memory].clone();
+                let Space::Buffer { address_at, .. } = data.space else { unreachable!("it is from a buffer") };
                 // NVIDIA's assembler would move a load of what it knows to be read-only back past the barriers.
-                let memory = this.out.new_memory(Space::Buffer { address_at, writable: true }, align);
+                let twin = MemoryData { space: Space::Buffer { address_at, writable: true }, ..data };
+                let memories = &mut this.out.kernel.memories;
+                let known = memories.iter().find(|(_, data)| **data == twin).map(|(memory, _)| memory);
+                let memory = known.unwrap_or_else(|| memories.push(twin));
                 let offset = this.evaluate(offset, counter, round);
                 this.out.load(memory, offset, this.source.type_of(results[0]).scalar)
             };

@@ -3,7 +3,7 @@
 //! A round takes linear time: `copies` finds the parameters and results that are another value, `rewrite` copies the
 //! kernel while it folds control flow and `values` folds the rest, and `dead` drops what is then unused.
 
-mod ceilings;
+mod bounds;
 mod copies;
 mod dead;
 mod forward;
@@ -11,7 +11,10 @@ mod rewrite;
 mod speculate;
 mod values;
 
-use crate::ir::Kernel;
+use cranelift_entity::SecondaryMap;
+
+pub(super) use self::bounds::Bounds;
+use crate::ir::{Kernel, Value};
 
 /// Most kernels settle in three, and one more for each level of nested loops that is unrolled.
 const MAX_ROUNDS: usize = 8;
@@ -20,7 +23,7 @@ const MAX_ROUNDS: usize = 8;
 pub fn simplify(mut kernel: Kernel) -> Kernel {
     let mut before = None;
     for _ in 0..MAX_ROUNDS {
-        kernel = rewrite::rewrite(&kernel);
+        kernel = rewrite::rewrite(&kernel).0;
         dead::remove(&mut kernel);
         let size = kernel.instructions().fold((0, 0), |(count, results), it| (count + 1, results + it.results.len()));
         if before.replace(size) == Some(size) {
@@ -28,4 +31,9 @@ pub fn simplify(mut kernel: Kernel) -> Kernel {
         }
     }
     kernel
+}
+
+/// A copy of a kernel, and the bounds that hold for each of its values wherever that is defined.
+pub(super) fn bounded(kernel: &Kernel) -> (Kernel, SecondaryMap<Value, Option<Bounds>>) {
+    rewrite::rewrite(kernel)
 }

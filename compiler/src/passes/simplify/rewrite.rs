@@ -5,18 +5,21 @@
 
 use cranelift_entity::SecondaryMap;
 
+use super::bounds::Bounds;
 use super::copies::Copies;
 use super::speculate::cost;
 use super::values::Folder;
-use crate::ir::{Builder, Exit, Instruction, Kernel, Label, Op, Region, RegionData, Value, Values};
+use crate::ir::{Builder, Exit, FloatMode, Instruction, Kernel, Label, Op, Region, RegionData, Value, Values};
 
 /// The most instructions that may move in front of an `Assert` to compute its words.
 const MAX_REPORT_SIZE: usize = 6;
 /// The most values that unrolling a loop may make.
 const MAX_UNROLLED_SIZE: usize = 256;
 const MAX_UNROLLED_ROUNDS: usize = 32;
+/// A specialised kernel compiles in the background, and gains most where its loops vanish.
+const MAX_SPECIALIZED_UNROLLED_SIZE: usize = 1_024;
 
-pub(super) fn rewrite(source: &Kernel) -> Kernel {
+pub(super) fn rewrite(source: &Kernel) -> (Kernel, SecondaryMap<Value, Option<Bounds>>) {
     let (values, targets, edges, continues) = Default::default();
     let (out, copies) = (Folder::new(Builder::like(source)), Copies::find(source));
     let mut rewriter = Rewriter { source, out, copies, values, targets, edges, continues };
@@ -212,11 +215,15 @@ impl<'a> Rewriter<'a> {
     fn unroll(&mut self, place: Place<'a>, body: Region) -> Option<Diverted> {
         let (scope, start, size) = (self.out.scope(), self.here().len(), self.out.builder.kernel.values.len());
         let mut parameters = self.get_all(&place.construct.op.operands());
+        let is_roomy = self.source.is_specialized()
+            && self.source.float_mode == FloatMode::Exact
+            && self.source.values.len() < 8 * MAX_SPECIALIZED_UNROLLED_SIZE;
+        let most = if is_roomy { MAX_SPECIALIZED_UNROLLED_SIZE } else { MAX_UNROLLED_SIZE };
         for _ in 0..=MAX_UNROLLED_ROUNDS {
             let label = self.open(place, &[]);
             self.bind(&self.source.regions[body].parameters, &parameters);
             match (self.region(body), self.edges[label], self.continues[label]) {
-                _ if self.out.builder.kernel.values.len() > size + MAX_UNROLLED_SIZE => break,
+                _ if self.out.builder.kernel.values.len() > size + most => break,
                 (Exit::Continue(target, next), 0, 1) if target == label => parameters = next,
                 (Exit::Break(target, values), 1, 0) if target == label => {
                     self.bind(&place.construct.results, &values);

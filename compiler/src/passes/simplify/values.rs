@@ -3,16 +3,18 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
+use super::bounds::Bounds;
 use crate::ir::{Binary, Builder, Cast, Compare, Kernel, Op, Region, Scalar, Space, Type, Value};
 
 /// How far a rule looks into the definitions of its operands.
 const MAX_DEPTH: u32 = 4;
+/// How far an assumption looks into a condition: enough for both ends of three dimensions.
+const MAX_CONDITION_DEPTH: u32 = 7;
 
 enum Undo {
     Number((Op, Type), Option<Value>),
     Fact(Value),
-    Ceiling(Value, Option<u128>),
-    Floor(Value, u128),
+    Bounds(Value, Option<Bounds>),
 }
 
 /// How much was known at some point.
@@ -26,22 +28,22 @@ pub(super) struct Folder {
     pub(super) definitions: SecondaryMap<Value, Option<Op>>,
     numbers: FxHashMap<(Op, Type), Value>,
     facts: SecondaryMap<Value, Option<bool>>,
-    pub(super) ceilings: SecondaryMap<Value, Option<u128>>,
-    pub(super) floors: SecondaryMap<Value, u128>,
+    pub(super) known_bounds: SecondaryMap<Value, Option<Bounds>>,
     log: Vec<Undo>,
 }
 
 impl Folder {
     pub(super) fn new(mut builder: Builder) -> Self {
-        let (definitions, numbers, facts, ceilings, floors, log) = Default::default();
-        Self { prelude: builder.new_region(), builder, definitions, numbers, facts, ceilings, floors, log }
+        let (definitions, numbers, facts, known_bounds, log) = Default::default();
+        Self { prelude: builder.new_region(), builder, definitions, numbers, facts, known_bounds, log }
     }
 
-    pub(super) fn finish(self) -> Kernel {
+    pub(super) fn finish(mut self) -> (Kernel, SecondaryMap<Value, Option<Bounds>>) {
+        self.leave(Scope(0));
         let mut kernel = self.builder.kernel;
         let prelude = std::mem::take(&mut kernel.regions[self.prelude].instructions);
         kernel.regions[kernel.body].instructions.splice(..0, prelude);
-        kernel
+        (kernel, self.known_bounds)
     }
 
     pub(super) fn scope(&self) -> Scope {
@@ -55,8 +57,7 @@ impl Folder {
                 Undo::Number(key, Some(before)) => _ = self.numbers.insert(key, before),
                 Undo::Number(key, None) => _ = self.numbers.remove(&key),
                 Undo::Fact(value) => self.facts[value] = None,
-                Undo::Ceiling(value, before) => self.ceilings[value] = before,
-                Undo::Floor(value, before) => self.floors[value] = before,
+                Undo::Bounds(value, before) => self.known_bounds[value] = before,
             }
         }
     }
@@ -64,6 +65,10 @@ impl Folder {
     fn number(&mut self, key: (Op, Type), value: Value) {
         let before = self.numbers.insert(key.clone(), value);
         self.log.push(Undo::Number(key, before));
+    }
+
+    pub(super) fn set_bounds(&mut self, value: Value, bounds: Bounds) {
+        self.log.push(Undo::Bounds(value, self.known_bounds[value].replace(bounds)));
     }
 
     pub(super) fn constant(&self, value: Value) -> Option<u128> {
@@ -76,7 +81,7 @@ impl Folder {
 
     /// Notes a scalar condition's value for the rest of the scope.
     pub(super) fn assume(&mut self, condition: Value, truth: bool) {
-        self.assume_within(condition, truth, MAX_DEPTH);
+        self.assume_within(condition, truth, MAX_CONDITION_DEPTH);
     }
 
     fn assume_within(&mut self, condition: Value, truth: bool, depth: u32) {
@@ -85,6 +90,9 @@ impl Folder {
         }
         self.facts[condition] = Some(truth);
         self.log.push(Undo::Fact(condition));
+        if let Some(Op::Compare(op, a, b)) = self.definitions[condition] {
+            self.learn_bounds(op, a, b, truth);
+        }
         match (self.definitions[condition].clone().filter(|_| depth > 0), truth) {
             (Some(_), _) if let Some(negated) = self.negated(condition) => self.assume_within(negated, !truth, depth),
             (Some(Op::Binary(Binary::And, a, b)), true) | (Some(Op::Binary(Binary::Or, a, b)), false) => {
@@ -94,14 +102,6 @@ impl Folder {
             (Some(Op::Compare(op @ (Compare::UnsignedLess | Compare::SignedLess), a, b)), true) => {
                 let never = self.builder.boolean(false);
                 self.number((Op::Compare(op, b, a), Scalar::Bool.into()), never);
-                if op == Compare::UnsignedLess && self.ceiling(b) <= self.ceiling(a) {
-                    self.log.push(Undo::Ceiling(a, self.ceilings[a]));
-                    self.ceilings[a] = Some(self.ceiling(b).saturating_sub(1));
-                }
-            }
-            (Some(Op::Compare(Compare::UnsignedLess, a, b)), false) if self.floor(b) > self.floor(a) => {
-                self.log.push(Undo::Floor(a, self.floors[a]));
-                self.floors[a] = self.floor(b);
             }
             _ => {}
         }
@@ -163,7 +163,7 @@ impl Folder {
             self.numbers.insert(key, value);
             value
         } else {
-            let value = self.reduce_by_ceilings(&key.0, ty).or_else(|| self.reduce(&key.0, ty));
+            let value = self.reduce_by_bounds(&key.0, ty).or_else(|| self.reduce(&key.0, ty));
             let value = value.unwrap_or_else(|| self.build(&key.0, ty));
             self.number(key, value);
             value
@@ -201,7 +201,7 @@ impl Folder {
         };
         if value >= fresh && self.constant(value).is_none() {
             self.definitions[value] = Some(op.clone());
-            self.ceilings[value] = self.ceiling_of(op, ty);
+            self.known_bounds[value] = self.bounds_of(op, ty, 1);
         }
         value
     }

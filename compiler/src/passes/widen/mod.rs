@@ -15,6 +15,8 @@ mod groups;
 mod linear;
 mod plan;
 mod shapes;
+mod tile;
+mod tilings;
 mod waits;
 
 use self::access::LINE;
@@ -23,6 +25,8 @@ use self::body::Gang;
 use self::plan::{CpuPlan, Planner};
 pub use self::plan::{Simd, Widening};
 use self::shapes::{Neighbours, Shapes};
+pub use self::tile::{Tiling, tile};
+pub use self::tilings::{Capacity, tilings};
 use super::write::Write;
 use crate::ir::{
     Binary, Builder, Compare, Exit, Instruction, Kernel, Launch, Memory, Op, RegionData, Scalar, Space, Type, Value,
@@ -54,6 +58,8 @@ pub struct ThreadProgram {
     pub register_lanes: u16,
     /// What it was made for.
     pub hardware: Hardware,
+    /// How [`tile`] shared out its items, if it did.
+    pub tiling: Option<Tiling>,
 }
 
 /// Turns the simplified code of one item into the code of one thread.
@@ -61,7 +67,7 @@ pub fn distribute(kernel: &Kernel, hardware: Hardware, widening: Widening) -> Th
     match (kernel.group, hardware) {
         (Some(group), Hardware::Cpu(simd)) => return groups::distribute(kernel, group, simd, widening),
         (Some(_), Hardware::Gpu) => {
-            return ThreadProgram { kernel: kernel.clone(), items: 1, register_lanes: 1, hardware };
+            return ThreadProgram { kernel: kernel.clone(), items: 1, register_lanes: 1, hardware, tiling: None };
         }
         (None, _) => {}
     }
@@ -85,7 +91,15 @@ pub fn distribute(kernel: &Kernel, hardware: Hardware, widening: Widening) -> Th
             (lanes, 1)
         }
     };
-    ThreadProgram { kernel: frame.out.kernel, items, register_lanes, hardware }
+    ThreadProgram { kernel: frame.out.kernel, items, register_lanes, hardware, tiling: None }
+}
+
+/// Whether a simplified kernel loads or stores at places that have no pattern from one item to the next.
+pub fn has_gathers(kernel: &Kernel) -> bool {
+    let source = &with_one_return(kernel.clone());
+    let planner =
+        Planner { kernel: source, shapes: &Shapes::new(source, Neighbours::Items), widening: Widening::Never };
+    planner.gathers()
 }
 
 fn has_masked_access(kernel: &Kernel) -> bool {

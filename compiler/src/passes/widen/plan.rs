@@ -91,6 +91,10 @@ impl Planner<'_> {
         matches!(self.kernel.memories[memory].space, Space::Constant(_))
     }
 
+    pub(super) fn gathers(&self) -> bool {
+        self.traffic().any(|it| self.shapes.of(it.offset) == Shape::Varying && !self.is_table(it.memory))
+    }
+
     /// A lane that waits in a loop would hold up the lane that it waits for.
     pub(super) fn is_possible(&self, max_size: usize) -> bool {
         self.widening != Widening::Never
@@ -156,7 +160,7 @@ impl Planner<'_> {
             vectors.map(|&parameter| self.kernel.type_of(parameter).scalar.size().div_ceil(4)).sum()
         };
         // Gathers have many loads in flight already. A look-up in a table is more often a rare path than the main work.
-        if self.traffic().any(|it| self.shapes.of(it.offset) == Shape::Varying && !self.is_table(it.memory)) {
+        if self.gathers() {
             return 1;
         }
         match self.kernel.reachable_regions().map(carried).max() {

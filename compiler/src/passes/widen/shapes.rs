@@ -67,6 +67,8 @@ pub(super) enum Neighbours {
     InGroup { lanes: u16, is_flat: bool },
     /// All items of a group, which run at different times and may see different memory.
     InTurn,
+    /// The items of one GPU thread, which differ in these of `[z, y, x]`. No value counts as linear.
+    InTile([bool; 3]),
 }
 
 /// Where an exit goes.
@@ -121,21 +123,35 @@ pub(super) struct Shapes<'a> {
     loop_depths: SecondaryMap<Value, u32>,
     constructs: SecondaryMap<Label, Construct<'a>>,
     masked_roots: EntitySet<Label>,
+    /// The `If`s at which all items are made sure to take one side.
+    agreed: EntitySet<Label>,
 }
 
 impl<'a> Shapes<'a> {
     /// The shapes when one item runs at a time: all is uniform.
     pub(super) fn of_one_item(kernel: &'a Kernel) -> Self {
-        let (shapes, definitions, loop_depths, constructs, masked_roots) = Default::default();
-        let mut this =
-            Self { kernel, neighbours: Neighbours::Items, shapes, definitions, loop_depths, constructs, masked_roots };
+        let (shapes, definitions, loop_depths, constructs, masked_roots, agreed) = Default::default();
+        let mut this = Self {
+            kernel,
+            neighbours: Neighbours::Items,
+            shapes,
+            definitions,
+            loop_depths,
+            constructs,
+            masked_roots,
+            agreed,
+        };
         this.survey(kernel.body, &mut Vec::new(), 0);
         this
     }
 
     /// Analyses a kernel whose only `Return` ends its body.
     pub(super) fn new(kernel: &'a Kernel, neighbours: Neighbours) -> Self {
-        let mut this = Self { neighbours, ..Self::of_one_item(kernel) };
+        Self::with_agreement(kernel, neighbours, EntitySet::new())
+    }
+
+    pub(super) fn with_agreement(kernel: &'a Kernel, neighbours: Neighbours, agreed: EntitySet<Label>) -> Self {
+        let mut this = Self { neighbours, agreed, ..Self::of_one_item(kernel) };
         for label in kernel.instructions().filter_map(|it| it.op.label()) {
             let root = this.constructs[label].joined_to.map_or(Some(label), |outer| this.constructs[outer].root);
             this.constructs[label].root = root;
@@ -219,7 +235,7 @@ impl<'a> Shapes<'a> {
                 continue;
             };
             match *op {
-                Op::If { condition, .. } if self.of(condition) != Shape::UNIFORM => {
+                Op::If { condition, .. } if self.of(condition) != Shape::UNIFORM && !self.agreed.contains(label) => {
                     changed |=
                         self.masked_roots.insert(self.constructs[label].root.expect("each construct has a root"));
                 }
@@ -269,6 +285,15 @@ impl<'a> Shapes<'a> {
         if let Neighbours::InTurn = self.neighbours {
             let may_change = op.memory().is_some_and(|memory| !self.kernel.memories[memory].space.is_read_only());
             let varies = may_change || *op == Op::LocalIndex || !op.operands().into_iter().all(is_uniform);
+            return if varies { Shape::Varying } else { Shape::UNIFORM };
+        }
+        if let Neighbours::InTile(differ) = self.neighbours {
+            let varies = match *op {
+                Op::GlobalId(dimension) | Op::LocalId(dimension) => differ[self.kernel.axis(dimension)],
+                Op::LocalIndex | Op::Atomic(_) => true,
+                Op::Load { memory, .. } if matches!(self.kernel.memories[memory].space, Space::Private { .. }) => true,
+                _ => !op.operands().into_iter().all(is_uniform),
+            };
             return if varies { Shape::Varying } else { Shape::UNIFORM };
         }
         match *op {

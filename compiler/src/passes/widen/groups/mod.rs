@@ -86,7 +86,7 @@ pub(super) fn distribute(kernel: &Kernel, group: Group, simd: Simd, widening: Wi
             && gang.instructions().any(|it| matches!(it.op, Op::Barrier(_)))
             && registers * gang.instructions().count() <= MAX_UNROLLED_SIZE;
     let kernel = split::split(&gang, is_unrolled, may_wait);
-    ThreadProgram { kernel: Kernel { group: Some(group), ..kernel }, items: 1, register_lanes, hardware }
+    ThreadProgram { kernel: Kernel { group: Some(group), ..kernel }, items: 1, register_lanes, hardware, tiling: None }
 }
 
 /// The code of one gang, as a kernel in which the local index numbers the gangs.
