@@ -15,12 +15,15 @@ macro_rules! examples {
     )*};
 }
 examples! {
+    breadth_first "../../examples/breadth_first.rs"
+    conjugate_gradient "../../examples/conjugate_gradient.rs"
     cublas "../../examples/cublas.rs"
     heat "../../examples/heat/src/stencil.rs"
     histogram "../../examples/histogram.rs"
     mandelbrot "../../examples/mandelbrot.rs"
     matrix_product "../../examples/matrix_product.rs"
     n_body "../../examples/n_body.rs"
+    particles "../../examples/particles.rs"
     path_tracer "../../examples/path_tracer/main.rs"
     tree_reduction "../../examples/tree_reduction.rs"
     vector_add "../../examples/vector_add.rs"
@@ -53,6 +56,13 @@ fn the_histogram_is_right() {
 #[test]
 fn the_n_body_simulation_is_right() {
     everywhere(|queue| n_body::run(queue, 70, 2));
+}
+
+#[test]
+fn the_whole_programs_are_right() {
+    everywhere(|queue| [0, 1, 9].into_iter().try_for_each(|side| conjugate_gradient::run(queue, side).map(drop)));
+    everywhere(|queue| particles::run(queue, 4, 2).map(drop));
+    everywhere(|queue| [1, 200].into_iter().try_for_each(|vertices| breadth_first::run(queue, vertices).map(drop)));
 }
 
 #[test]

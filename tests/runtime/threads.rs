@@ -119,6 +119,7 @@ fn a_process_ends_cleanly_with_work_pending() -> Result<()> {
 /// Other processes change a GPU's figure, so only the host's is checked. That of `check` is a part of it.
 fn level(arguments: &[String]) -> Result<()> {
     let (queue, len) = (Queue::new()?, arguments[0].parse().unwrap());
+    let slack: usize = arguments[1].parse().unwrap();
     let (device, mut sum) = (queue.device(), Buffer::zeroed(len));
     // `check` would take too long over the whole buffer.
     let (items, free) = (if compiles() { len } else { 1 }, device.free_memory()?);
@@ -133,13 +134,15 @@ fn level(arguments: &[String]) -> Result<()> {
     };
     let (first, second) = (half()?, half()?);
     println!("device and host: {:?}", [first, second].map(|half| half.map(|bytes| bytes >> 20)));
-    assert!(second[1] < first[1] + (64 << 10) && second[1] < 300 << 20, "{first:?} {second:?}");
+    assert!(second[1] < first[1] + slack && second[1] < 300 << 20, "{first:?} {second:?}");
     assert_eq!(sum.get(0)?, 3000);
     Ok(())
 }
 
 fn memory_stays_level_when_the_host_never_waits() -> Result<()> {
-    scenario("level").arg("1000").succeeds();
-    scenario("level").arg("262144").env("FALX_DEVICE", "check").succeeds();
+    scenario("level").args(["1000", "65536"]).env("FALX_OFF", "all").succeeds();
+    // The optimiser's code, schedules and graphs are bounded, but may still be on their way.
+    scenario("level").args(["1000", "16000000"]).succeeds();
+    scenario("level").args(["262144", "65536"]).env("FALX_DEVICE", "check").succeeds();
     Ok(())
 }

@@ -119,8 +119,10 @@ impl Runs {
         let can_update = steps.len() >= MIN_STEPS_TO_UPDATE && graphs.is_some_and(|it| it.can_update());
         if !(recurs || can_update || is_eager) {
             let reason = "the arguments of its run keep changing, and new graphs would cost more than they save";
-            steps[0].kernel.notes.add(Pass::Graphs.skipped(reason));
-            return (false, false);
+            // The first few that are compared have nothing to be compared with.
+            let is_early = launches < MIN_LAUNCHES + (MAX_RECENT + 1) * list.launches.len();
+            (!is_early).then(|| steps[0].kernel.notes.add(Pass::Graphs.skipped(reason)));
+            return (false, is_early);
         }
         (start(batch, &quick, arguments, &instances).is_some(), true)
     }
@@ -144,10 +146,9 @@ impl Run {
     /// Gives whether it has had these arguments lately.
     fn note(&mut self, arguments: &Arc<Arguments>) -> bool {
         let known = self.recent.iter().position(|it| it.bytes == arguments.bytes && it.sizes == arguments.sizes);
-        let is_first = self.recent.is_empty();
         known.or((self.recent.len() >= MAX_RECENT).then_some(0)).inspect(|&place| _ = self.recent.remove(place));
         self.recent.push_back(arguments.clone());
-        known.is_some() || is_first
+        known.is_some()
     }
 }
 

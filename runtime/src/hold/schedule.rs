@@ -22,7 +22,7 @@ use crate::{Device, kernels::Kernel, lock};
 const MAX_FUSIONS: usize = 32;
 
 /// All are forgotten when there are more.
-const MAX_SCHEDULES: usize = 256;
+const MAX_SCHEDULES: usize = 64;
 
 #[derive(Default)]
 pub struct Schedules {
