@@ -192,9 +192,11 @@ impl Device {
 
     /// Those for a step of a graph, if they are others. A step's code saves a fixed time, which only a small range feels.
     pub(crate) fn step_kernels(&self, items: u64) -> Option<&'static Kernels> {
-        let OpenDevice { backend, step_kernels, .. } = self.0;
+        let OpenDevice { backend, kernels, step_kernels, .. } = self.0;
         let make = || Kernels::new(Box::leak(backend.for_graph_steps()?)).ok();
-        (backend.widening(items) == Widening::Never).then(|| step_kernels.get_or_init(make).as_ref()).flatten()
+        (backend.widening(items) == Widening::Never && kernels.is_jit())
+            .then(|| step_kernels.get_or_init(make).as_ref())
+            .flatten()
     }
 
     /// The devices that there are, and the kinds that are absent.

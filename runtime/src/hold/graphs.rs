@@ -156,7 +156,7 @@ impl Run {
 fn as_step(list: &List, step: &Step) -> &'static Kernel {
     let (kernel, device) = (step.kernel, list.queue.device());
     let items = list.launches[step.launches.start].launch.items();
-    let Some(kernels) = device.step_kernels(items).filter(|it| it.is_jit()) else { return kernel };
+    let Some(kernels) = device.step_kernels(items) else { return kernel };
     let compile = move || {
         let name = format!("{} as a step", kernel.program.name);
         kernels.adopt(name, kernel.program.kernel.clone(), &[kernel]).ok().map(|it| &*Box::leak(Box::new(it)))

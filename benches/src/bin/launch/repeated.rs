@@ -2,7 +2,11 @@
 
 use anyhow::{Result, ensure};
 use cudarc::driver::DevicePtr;
-use falx::{DeviceKind, prelude::*};
+use falx::{
+    DeviceKind,
+    jit::{self, Pass, Settings},
+    prelude::*,
+};
 use falx_benches::{Nvcc, median, seconds};
 
 const LEN: usize = 256;
@@ -24,6 +28,9 @@ extern "C" __global__ void accumulate(const float* a, const float* b, float* c, 
 /// The launches of one recording.
 const STEPS: usize = 100;
 
+/// A round in which each launch is waited for has this many times fewer.
+const WAITED_SHARE: usize = 10;
+
 /// What `c` ends as, if every launch ran.
 const EXPECTED: [f32; LEN] = [(3 * ROUNDS * LAUNCHES) as f32; LEN];
 
@@ -35,20 +42,39 @@ pub fn compare(queue: &Queue) -> Result<()> {
         ("Falx", one_by_one(queue, 1)),
         ("Falx, 8 outputs in turn", one_by_one(queue, 8)),
         ("Falx, a new buffer each time", short_lived(queue)),
+        ("Falx, no graphs", without(&[Pass::Graphs], one_by_one(queue, 1))),
+        ("Falx, no graphs, 8 outputs", without(&[Pass::Graphs], one_by_one(queue, 8))),
         ("Falx, replayed", replayed(queue, false)?),
         ("Falx, replayed with changes", replayed(queue, true)?),
     ];
     if queue.device().kind() == DeviceKind::Cuda {
-        ways.push(("cuLaunchKernel", bare()?));
+        ways.push(("cuLaunchKernel", bare(false)?));
     }
+    print(
+        &format!("a repeated launch of {LEN} items; median of {ROUNDS} rounds of {LAUNCHES} launches and a wait"),
+        ways,
+    )?;
+
+    let mut ways = vec![
+        ("Falx", each_waited_for(queue)),
+        ("Falx, never held back", without(&[Pass::Fuse, Pass::Graphs], each_waited_for(queue))),
+    ];
+    if queue.device().kind() == DeviceKind::Cuda {
+        ways.push(("cuLaunchKernel", bare(true)?));
+    }
+    print("the same launch, each followed by a wait", ways)
+}
+
+fn print(title: &str, mut ways: Vec<(&str, Way)>) -> Result<()> {
     let mut times = vec![Vec::new(); ways.len()];
     for round in 1..=ROUNDS {
         for ((_, way), times) in ways.iter_mut().zip(&mut times) {
             times.push(way(round == ROUNDS)? * 1e6 / LAUNCHES as f64);
         }
+        jit::wait_for_compiles();
     }
     let times = Vec::from_iter(times.into_iter().map(median));
-    println!("a repeated launch of {LEN} items; median of {ROUNDS} rounds of {LAUNCHES} launches and a wait");
+    println!("{title}");
     println!("  {:<30}{:>8}{:>22}", "", "us", "against the last row");
     for ((name, _), time) in ways.iter().zip(&times) {
         println!("  {name:<30}{time:>8.3}{:>22.3}", time / times[times.len() - 1]);
@@ -75,6 +101,21 @@ fn one_by_one(queue: &Queue, outputs: usize) -> Way<'_> {
         let expected = EXPECTED.map(|all| all / outputs.len() as f32);
         ensure!(!is_last || outputs.iter().all(|c| c.to_vec().is_ok_and(|c| c == expected)), "Falx's result is wrong");
         time
+    })
+}
+
+fn without<'a>(passes: &[Pass], mut way: Way<'a>) -> Way<'a> {
+    let settings = passes.iter().fold(Settings::new(), |settings, &pass| settings.without(pass));
+    Box::new(move |is_last| settings.apply(|| way(is_last)))
+}
+
+fn each_waited_for(queue: &Queue) -> Way<'_> {
+    let ([a, b], mut c) = (inputs(), Buffer::zeroed(LEN));
+    Box::new(move |is_last| {
+        let mut launch = |_| queue.parallel_for(LEN, accumulate(&a, &b, &mut c)).map(drop).and_then(|()| queue.wait());
+        let time = seconds(|| Ok((0..LAUNCHES / WAITED_SHARE).try_for_each(&mut launch)?))?;
+        ensure!(!is_last || c.as_slice()? == EXPECTED.map(|all| all / WAITED_SHARE as f32), "Falx's result is wrong");
+        Ok(time * WAITED_SHARE as f64)
     })
 }
 
@@ -119,23 +160,25 @@ fn replayed(queue: &Queue, changes: bool) -> Result<Way<'_>> {
     }))
 }
 
-fn bare() -> Result<Way<'static>> {
+fn bare(waits: bool) -> Result<Way<'static>> {
     let nvcc = Nvcc::compile(SOURCE)?;
     let function = nvcc.module.load_function("accumulate")?;
     let [a, b, c] = [1.0_f32, 2.0, 0.0].map(|value| nvcc.stream.clone_htod(&[value; LEN]));
-    let arrays = [a?, b?, c?];
+    let (arrays, share) = ([a?, b?, c?], if waits { WAITED_SHARE } else { 1 });
     Ok(Box::new(move |is_last| {
         let [a, b, c] = arrays.each_ref().map(|array| array.device_ptr(&nvcc.stream).0);
         let mut values = [a, b, c, LEN as u64];
         let mut parameters = values.each_mut().map(|value| std::ptr::from_mut(value).cast());
         let time = seconds(|| {
-            for _ in 0..LAUNCHES {
+            for _ in 0..LAUNCHES / share {
                 // SAFETY: these are the kernel's parameters.
                 unsafe { nvcc.launch(function.cu_function(), LEN, LEN as u32, &mut parameters) }?;
+                waits.then(|| nvcc.stream.synchronize()).transpose()?;
             }
             Ok(nvcc.stream.synchronize()?)
         });
-        ensure!(!is_last || nvcc.stream.clone_dtoh(&arrays[2])? == EXPECTED, "the driver's result is wrong");
-        time
+        let expected = EXPECTED.map(|all| all / share as f32);
+        ensure!(!is_last || nvcc.stream.clone_dtoh(&arrays[2])? == expected, "the driver's result is wrong");
+        Ok(time? * share as f64)
     }))
 }

@@ -83,7 +83,7 @@ fn simulate(bench: &Bench) -> Result<()> {
     let (side, steps) = (bench.size(16, 64) as u32, 50);
     let (start, mut end) = (particles::scatter(side), Vec::new());
     let flat = Vec::from_iter(start.iter().map(|it| [it.position, it.velocity]));
-    let twin = bench.compare(&[cast_slice(&flat), cast_slice(&[side, steps])], |queue| {
+    let twin = bench.compare::<[[f32; 3]; 2]>(&[cast_slice(&flat), cast_slice(&[side, steps])], |queue| {
         end = particles::simulate(queue, &start, side, steps as usize)?;
         Ok(())
     })?;
