@@ -95,13 +95,17 @@ impl Schedules {
             Some(Err(obstacle)) => Err(Some(*obstacle)),
             None => Err(None),
         };
+        let minds_vectors = list.queue.timeline().is_none() && !launches[0].launch.kernel.settings().is_eager();
         let (mut runs, mut start, mut noted) = (Vec::new(), 0, Vec::new());
         while start < launches.len() {
             let (mut group, mut end) = (member(start).map(Group::new), start + 1);
             while end < launches.len() && !launches[start..end].iter().any(|it| list.repeats(it, &launches[end])) {
                 let joined = match &mut group {
                     _ if !could_join(list, end) => Err(None),
-                    Ok(group) => member(end).and_then(|next| group.join(next).map_err(Some)),
+                    Ok(group) => member(end).and_then(|next| {
+                        let pays = if minds_vectors { group.suits_vectors(next) } else { Ok(()) };
+                        pays.and_then(|()| group.join(next)).map_err(Some)
+                    }),
                     Err(obstacle) => Err(*obstacle),
                 };
                 let Err(obstacle) = joined else {

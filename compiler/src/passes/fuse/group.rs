@@ -122,6 +122,14 @@ impl<'a> Group<'a> {
         Ok(())
     }
 
+    /// Refuses a launch that a CPU is quicker to run apart. It runs scattered accesses best one item at a time, and other
+    /// code in vectors, as it always does a kernel with groups.
+    pub fn suits_vectors(&self, next: Member) -> Result<(), Obstacle> {
+        let is_scattered =
+            |it: &Member| it.stage.kernel.group.is_none() && it.survey.touches.iter().any(|it| it.offset.is_none());
+        if is_scattered(&self.0[0]) == is_scattered(&next) { Ok(()) } else { Err(Obstacle::Scattered) }
+    }
+
     /// `is_dropped` says of an allocation that nothing will read it after these launches.
     pub fn recipe(&self, is_dropped: impl Fn(usize) -> bool) -> Recipe {
         let touches: Vec<_> = self.0.iter().flat_map(|it| it.touches()).collect();

@@ -58,6 +58,8 @@ pub enum Obstacle {
     CrossesItems,
     #[error("they are independent and have loops, so they are left to overlap")]
     Independent,
+    #[error("one of them has scattered accesses, which would slow the other's vectors")]
+    Scattered,
 }
 
 /// A kernel that is ready to be surveyed and fused.
