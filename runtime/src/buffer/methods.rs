@@ -265,7 +265,7 @@ impl Region<'_> {
             return Err(Error::new(ErrorKind::Invalid, message));
         }
         let mut element = [MaybeUninit::<T>::uninit()];
-        self.part(index, 1).checked(false)?.read_into(bytes_of_mut(&mut element))?;
+        self.part(index, 1).read_checked(bytes_of_mut(&mut element))?;
         // SAFETY: it was just copied from a `T`.
         Ok(unsafe { element[0].assume_init() })
     }
@@ -287,7 +287,7 @@ impl Region<'_> {
         // SAFETY: only the bytes of `T`s are written. A copy can stop within one only if it is from a device, and a
         // device alone holds only `Plain` elements.
         let room = unsafe { &mut *(std::ptr::from_mut(destination) as *mut [MaybeUninit<T>]) };
-        self.checked(false)?.read_into(bytes_of_mut(room))
+        self.read_checked(bytes_of_mut(room))
     }
 
     /// The region must also be held exclusively.

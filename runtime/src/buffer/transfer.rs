@@ -13,7 +13,11 @@ use super::{
     contents::{HOST, Pattern, Whereabouts},
     region::Source,
 };
-use crate::{Byte, Error, ErrorKind, Result, timeline::Timeline};
+use crate::{
+    Byte, Error, ErrorKind, Result,
+    arguments::Access,
+    timeline::{Ending, Entry, MemoryKind, Timeline},
+};
 
 /// Where a region is being overwritten.
 pub enum Target<'a> {
@@ -62,6 +66,33 @@ impl<'a> Region<'a> {
             unsafe { source.copy_to(NonNull::from(part).cast(), size) }?;
         }
         Ok(())
+    }
+
+    /// Waits for its writers, and copies its bytes out unless it is failed.
+    pub(crate) fn read_checked(self, to: &mut [Byte]) -> Result<()> {
+        let early = self.after_jobs(false).read_behind_writers(to);
+        self.checked(false)?;
+        early.map_or_else(|| self.read_into(to), Ok)
+    }
+
+    /// Queues the copy of a few bytes behind the work that writes them, so that one wait does for both. A loop that tests for
+    /// convergence does this in each round.
+    fn read_behind_writers(self, to: &mut [Byte]) -> Option<()> {
+        const MAX_SIZE: usize = 4096;
+        let is_sole = |it: &&Replica| self.raw.contents.is_ready(it.place, true) && !it.is_pinned();
+        let replica = self.raw.replicas().find(is_sole).filter(|_| (1..=MAX_SIZE).contains(&to.len()))?;
+        let (timeline, uses) = (replica.timeline, [self.used(replica, Access::Read)]);
+        let pinned = timeline.has_conflicts(replica.track, self.span(), false);
+        let pinned = pinned.then(|| timeline.allocate(MemoryKind::Pinned, MAX_SIZE))?.ok()?;
+        let _span = tracing::debug_span!("copy", direction = ?Direction::ToHost, bytes = to.len()).entered();
+        let (from, host) = (self.address(replica), pinned.on_host().as_ptr());
+        // SAFETY: both have this many bytes. The entry keeps the one, and is over before the other is dropped.
+        let ticket = timeline.enqueue(Entry::new(None, &uses, Ending::Other), |stream, _| unsafe {
+            timeline.accelerator.copy(stream, Direction::ToHost, from, host.expose_provenance() as u64, to.len())
+        });
+        let ticket = ticket.inspect_err(|_| self.settle(true, None)).ok()?;
+        // SAFETY: the copy is over, and has written this many bytes.
+        ticket.wait().is_none().then(|| unsafe { to.as_mut_ptr().copy_from_nonoverlapping(host.cast(), to.len()) })
     }
 
     /// Has `write` set all of its bytes in a replica, or else on the host. If `write` can fail, zeros must be valid.
