@@ -1,6 +1,12 @@
 //! What the benchmarks share.
 
-use std::{ffi::c_void, fs, process::Command, sync::Arc, time::Instant};
+use std::{
+    ffi::c_void,
+    fs,
+    process::Command,
+    sync::{Arc, Mutex},
+    time::Instant,
+};
 
 use anyhow::{Context, Result, ensure};
 use cudarc::{
@@ -59,11 +65,15 @@ pub struct Nvcc {
 impl Nvcc {
     /// Compiles for the GPU that is there.
     pub fn compile(source: &str) -> Result<Self> {
-        let machine_code = nvcc(source, &["-cubin"])?;
+        static LATEST: Mutex<(String, Vec<u8>)> = Mutex::new((String::new(), Vec::new()));
+        let mut latest = LATEST.lock().expect("no thread has panicked");
+        if latest.0 != source {
+            *latest = (source.into(), fs::read(nvcc(source, &["-cubin"])?.path().join("peer"))?);
+        }
         let context = CudaContext::new(0)?;
         // SAFETY: all work goes to one stream.
         unsafe { context.disable_event_tracking() };
-        let module = context.load_module(Ptx::from_binary(fs::read(machine_code.path().join("peer"))?))?;
+        let module = context.load_module(Ptx::from_binary(latest.1.clone()))?;
         Ok(Self { module, stream: context.new_stream()? })
     }
 

@@ -28,7 +28,7 @@ pub const MAX_GROUP_SIZE: u32 = 256;
 /// A buffer on a GPU starts at a multiple of this. On the CPU it is only aligned for its element.
 pub const GPU_BUFFER_ALIGN: u32 = 16;
 
-/// The least that a GPU's area has, whatever its code asks for: a word for each sub-group of the largest group.
+/// The least that an AMD GPU's area has, whatever its code asks for: a word for each sub-group of the largest group.
 pub const MIN_GPU_AREA_SIZE: u32 = 128;
 
 /// The alignment of a group's area on the CPU.

@@ -40,7 +40,7 @@ pub(super) struct Affine<'a> {
     pub definitions: SecondaryMap<Value, Option<&'a Op>>,
     sums: SecondaryMap<Value, Option<Sum>>,
     /// The low bits that are zero in each loop parameter.
-    parameter_zeros: SecondaryMap<Value, u32>,
+    pub parameter_zeros: SecondaryMap<Value, u32>,
 }
 
 impl<'a> Affine<'a> {

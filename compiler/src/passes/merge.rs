@@ -1,19 +1,27 @@
-//! Makes one wide access of a GPU thread's neighbouring ones, and one load of those that repeat.
+//! Makes one wide access of a GPU thread's neighbouring ones, and one load or atomic update of those that repeat.
 //!
 //! Accesses to one memory whose offsets differ by constants are a *cluster*, for as long as nothing between them forbids
 //! moving its loads up to the first or its stores down to the last. All of them are then addressed from one offset.
 
 use std::collections::BTreeMap;
 
+use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
 
 use super::affine::{Affine, Terms};
 use super::write::Write;
-use crate::ir::{Access, Binary, Builder, Instruction, Kernel, Memory, Op, Scalar, Space, Type, Value, Values};
+use crate::ir::{
+    Access, Atomic, AtomicOp, Binary, Builder, Instruction, Kernel, Memory, Op, Ordering, Scalar, Scope, Space, Type,
+    Value, Values,
+};
 
 /// Merges the accesses in each region of a thread program. Also gives how many wide ones it made.
 pub fn merge_accesses(source: &Kernel) -> (Kernel, usize) {
-    let mut merger = Merger { source, affine: Affine::new(source), out: Builder::resume(source.clone()), wide: 0 };
+    let mut used = EntitySet::new();
+    used.extend(source.instructions().flat_map(|it| it.op.operands()));
+    used.extend(source.reachable_regions().flat_map(|region| source.regions[region].exit.operands()).copied());
+    let mut merger =
+        Merger { source, used, affine: Affine::new(source), out: Builder::resume(source.clone()), wide: 0 };
     for region in source.reachable_regions() {
         merger.out.region = region;
         merger.out.kernel.regions[region].instructions.clear();
@@ -27,7 +35,15 @@ struct Kind {
     memory: Memory,
     terms: Terms,
     element: Scalar,
-    is_store: bool,
+    motion: Motion,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Motion {
+    Load,
+    Store,
+    /// A relaxed atomic operation whose result is unused. Those on one element become one, on their combined operands.
+    Update(AtomicOp, Scope),
 }
 
 struct Cluster {
@@ -42,6 +58,7 @@ struct Cluster {
 
 struct Merger<'a> {
     source: &'a Kernel,
+    used: EntitySet<Value>,
     affine: Affine<'a>,
     out: Builder,
     wide: usize,
@@ -64,6 +81,15 @@ impl Merger<'_> {
                 {
                     self.store(cluster, distance);
                 }
+            } else if let Op::Atomic(atomic) = op {
+                let (before, own) = (cluster.elements[&distance], atomic.operands[1]);
+                let combine = combination(atomic.op).expect("it is in a cluster");
+                cluster
+                    .elements
+                    .insert(distance, Some(before.map_or(own, |before| self.out.binary(combine, before, own))));
+                if place == cluster.last {
+                    self.update(cluster, atomic);
+                }
             } else {
                 let (value, yes) = (self.load(cluster, distance), self.out.boolean(true));
                 self.out.push(Op::Select(yes, value, value), results.clone());
@@ -84,7 +110,7 @@ impl Merger<'_> {
             };
             let of_memory = open.entry(kind.memory).or_default();
             if !of_memory.contains_key(&kind)
-                && (kind.is_store || of_memory.keys().next().is_some_and(|it| it.is_store))
+                && [Some(&kind), of_memory.keys().next()].into_iter().flatten().any(|it| it.motion != Motion::Load)
             {
                 of_memory.clear();
             }
@@ -103,15 +129,20 @@ impl Merger<'_> {
 
     /// The kind of a load or store of memory that a GPU reaches in wide accesses, its offset and the constant in that.
     fn access(&mut self, Instruction { op, results }: &Instruction) -> Option<(Kind, Value, u64)> {
-        let (memory, offset, value) = match *op {
-            Op::Load { memory, offset } => (memory, offset, results[0]),
-            Op::Store { memory, offset, value } => (memory, offset, value),
+        let (memory, offset, value, motion) = match *op {
+            Op::Load { memory, offset } => (memory, offset, results[0], Motion::Load),
+            Op::Store { memory, offset, value } => (memory, offset, value, Motion::Store),
+            Op::Atomic(Atomic { op, memory, ref operands, ordering: Ordering::Relaxed, scope })
+                if combination(op).is_some() && !self.used.contains(results[0]) =>
+            {
+                (memory, operands[0], results[0], Motion::Update(op, scope))
+            }
             _ => return None,
         };
         let space = &self.source.memories[memory].space;
         (space.is_local() || matches!(space, Space::Buffer { .. })).then(|| {
             let (sum, element) = (self.affine.sum(offset), self.source.type_of(value).scalar);
-            (Kind { memory, terms: sum.terms, element, is_store: op.has_effect() }, offset, sum.constant)
+            (Kind { memory, terms: sum.terms, element, motion }, offset, sum.constant)
         })
     }
 
@@ -182,6 +213,13 @@ impl Merger<'_> {
         cluster.elements[&distance].expect("the span holds it")
     }
 
+    fn update(&mut self, cluster: &Cluster, like: &Atomic) {
+        for (&distance, value) in &cluster.elements {
+            let operands = [self.place(cluster, (distance, 1)).offset, value.expect("each has been reached")];
+            self.out.define(Op::Atomic(Atomic { operands: operands[..].into(), ..like.clone() }), cluster.kind.element);
+        }
+    }
+
     fn store(&mut self, cluster: &mut Cluster, distance: i64) {
         let scalar = cluster.kind.element;
         let places = |first: i64| (0..).map(move |lane| first + lane * i64::from(scalar.size()));
@@ -199,4 +237,19 @@ impl Merger<'_> {
         let value = self.out.define(Op::Join(values), Type { scalar, lanes });
         self.out.push(Op::StoreLanes { access, value, streaming: false }, Values::new());
     }
+}
+
+/// What makes one operand of two, for an atomic operation that gives the same bits that way.
+fn combination(op: AtomicOp) -> Option<Binary> {
+    Some(match op {
+        AtomicOp::Add | AtomicOp::Sub => Binary::Add,
+        AtomicOp::And => Binary::And,
+        AtomicOp::Or => Binary::Or,
+        AtomicOp::Xor => Binary::Xor,
+        AtomicOp::SignedMin => Binary::SignedMin,
+        AtomicOp::UnsignedMin => Binary::UnsignedMin,
+        AtomicOp::SignedMax => Binary::SignedMax,
+        AtomicOp::UnsignedMax => Binary::UnsignedMax,
+        _ => return None,
+    })
 }

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     Code, GroupNeeds,
     abi::{ENTRY, Header, MIN_GPU_AREA_SIZE},
-    driver::{Block, DriverError, Executable, Result, Stream},
+    driver::{Block, DeviceKind, DriverError, Executable, Result, Stream},
 };
 
 /// Loads machine code on the current GPU, and shows its function to `keep`. It stays loaded only if that says so.
@@ -40,6 +40,7 @@ pub struct Kernel<V> {
     function: usize,
     items_per_thread: u32,
     group: Option<GroupNeeds>,
+    least_area: u32,
 }
 
 impl<V: Vendor> Kernel<V> {
@@ -51,7 +52,10 @@ impl<V: Vendor> Kernel<V> {
         let prepare = |function| vendor.prepare(function, code).map(|()| true);
         // SAFETY: the caller's promise.
         let function = vendor.enter(|| unsafe { with_function(vendor.api(), &machine_code, prepare) })?;
+        // Only AMD's votes need it, and on NVIDIA any local memory comes out of the cache.
+        let least_area = if vendor.facts().kind == DeviceKind::Cuda { 0 } else { MIN_GPU_AREA_SIZE };
         Ok(Self {
+            least_area,
             vendor,
             _machine_code: machine_code,
             function,
@@ -64,7 +68,7 @@ impl<V: Vendor> Kernel<V> {
 impl<V: Vendor> Executable for Kernel<V> {
     unsafe fn launch(&self, block: &mut Block, Stream(stream): Stream) -> Result<()> {
         let Header { range, local_size, .. } = *block.header();
-        let shared = self.group.map_or(0, |group| MIN_GPU_AREA_SIZE.max((group.area_size + local_size) as u32));
+        let shared = self.group.map_or(0, |group| self.least_area.max((group.area_size + local_size) as u32));
         let limits = &self.vendor.facts().grid;
         self.vendor.enter(|| match self.group {
             // SAFETY: the caller's promise.

@@ -13,7 +13,6 @@ const BLOCK_SIZES: [usize; 3] = [128, 256, 512];
 const INDEX_TYPES: [&str; 2] = ["unsigned long", "int"];
 
 const PRELUDE: &str = "
-#include <cuda_fp16.h>
 typedef unsigned char uchar;
 typedef unsigned long ulong;
 #define local __shared__
@@ -55,6 +54,9 @@ pub fn new<A: Element, B: Element, C: Element>(
     len: usize,
 ) -> Result<Option<Box<dyn Peer<C>>>> {
     let (mut source, parameters) = (PRELUDE.to_owned(), twin.parameters("", "__restrict__"));
+    if twin.types.contains(&"half") {
+        source.insert_str(0, "#include <cuda_fp16.h>\n");
+    }
     for (index, step) in twin.steps().iter().enumerate() {
         let range = padded(step.range);
         let overhangs = (0..3).filter(|&d| blocks(step).iter().any(|block| !range[d].is_multiple_of(block[d])));

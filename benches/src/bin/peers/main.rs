@@ -7,11 +7,14 @@ mod classic;
 mod elementwise;
 mod in_cuda;
 mod in_opencl;
+mod in_triton;
 mod indexed;
 mod math;
 mod report;
 mod twin;
+mod untuned;
 mod varied;
+mod widths;
 
 use std::{env, path::Path};
 
@@ -133,13 +136,13 @@ impl Bench {
         let milliseconds = |samples| median(samples) * 1e3 / LAUNCHES as f64;
         let own = milliseconds(own);
         let Some(mut peer) = peer else {
-            println!("{:<14}{own:>9.3}", twin.name);
+            println!("{:<24}{own:>9.4}", twin.name);
             return Ok(());
         };
         let pairs = output.iter().zip(peer.output()?).map(|(&own, other)| (own.into(), other.into()));
         expected.check(pairs).with_context(|| format!("{} beside its peer", twin.name))?;
         let other = others.into_iter().map(milliseconds).fold(f64::INFINITY, f64::min);
-        println!("{:<14}{own:>9.3}{other:>9.3}{:>7.2}", twin.name, other / own);
+        println!("{:<24}{own:>9.4}{other:>9.4}{:>7.2}", twin.name, other / own);
         self.rows.push(Row { name: twin.name.to_owned(), work: twin.work, first, warm_up, own, peer: other });
         Ok(())
     }
@@ -179,12 +182,16 @@ fn main() -> Result<()> {
     if !bench.on_gpu() && !bench.is_alone {
         println!("{}", in_opencl::describe()?);
     }
-    println!("{:<14}{:>9}{:>9}{:>7}", "", "Falx", bench.peer_name(), "ratio");
+    println!("{:<24}{:>9}{:>9}{:>7}", "", "Falx", bench.peer_name(), "ratio");
+    let is_in_triton = bench.on_gpu() && !bench.is_alone && TEXTBOOK.iter().all(|name| bench.wants(name));
+    let triton = is_in_triton.then(in_triton::Triton::start).transpose()?;
     let sets = [
         ("classic", classic::run as fn(&mut Bench) -> _),
         ("varied", varied::run),
         ("elementwise", elementwise::run),
         ("indexed", indexed::run),
+        ("widths", widths::run),
+        ("untuned", untuned::run),
         ("math", math::run),
     ];
     for (set, run) in sets {
@@ -192,8 +199,8 @@ fn main() -> Result<()> {
         bench.set = set;
         run(&mut bench)?;
         if let rows @ [_, _, ..] = &bench.rows[before..] {
-            println!("{:<32}{:>7.2}", format!("geometric mean of {set}"), geometric_mean(rows.iter()));
+            println!("{:<42}{:>7.2}", format!("geometric mean of {set}"), geometric_mean(rows.iter()));
         }
     }
-    report::write(&bench, folder)
+    report::write(&bench, &triton.map_or_else(|| Ok(Default::default()), in_triton::Triton::times)?, folder)
 }

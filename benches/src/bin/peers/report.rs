@@ -1,6 +1,6 @@
 //! The sixteen textbook workloads as a table and a chart, beside what the hardware can do.
 
-use std::{fmt::Write, fs, path::Path};
+use std::{collections::HashMap, fmt::Write, fs, path::Path};
 
 use anyhow::Result;
 use falx::prelude::*;
@@ -78,23 +78,27 @@ fn limits(bench: &Bench) -> Result<[f64; 2]> {
 }
 
 /// Prints the table, and writes `textbook.md` and `textbook.svg`. It does nothing unless all sixteen have run.
-pub fn write(bench: &Bench, folder: Option<&Path>) -> Result<()> {
+pub fn write(bench: &Bench, triton: &HashMap<String, f64>, folder: Option<&Path>) -> Result<()> {
     let found = TEXTBOOK.iter().map(|name| bench.rows.iter().find(|row| row.name == *name));
     let Some(rows) = found.collect::<Option<Vec<_>>>() else { return Ok(()) };
     let ([bytes, flops], peer) = (limits(bench)?, bench.peer_name());
     let mut table =
         format!("{}: {:.0} GB/s and {:.0} GFLOP/s at best\n\n", bench.queue.device(), bytes / 1e6, flops / 1e6);
-    writeln!(table, "| | Falx, ms | {peer}, ms | ratio | share of the limit | first run, ms | warm-up, ms |")?;
-    writeln!(table, "| --- | --- | --- | --- | --- | --- | --- |")?;
+    writeln!(
+        table,
+        "| | Falx, ms | {peer}, ms | ratio | Triton, ms | share of the limit | first run, ms | warm-up, ms |"
+    )?;
+    writeln!(table, "| --- | --- | --- | --- | --- | --- | --- | --- |")?;
     for row @ Row { name, work, first, warm_up, own, peer } in &rows {
+        let triton = triton.get(name).map_or(String::new(), |ms| format!("{ms:.3}"));
         let share = 100.0 * (work.bytes as f64 / bytes).max(work.flops as f64 / flops) / own;
         writeln!(
             table,
-            "| `{name}` | {own:.3} | {peer:.3} | {:.2} | {share:.0}% | {first:.0} | {warm_up:.0} |",
+            "| `{name}` | {own:.3} | {peer:.3} | {:.2} | {triton} | {share:.0}% | {first:.0} | {warm_up:.0} |",
             row.ratio()
         )?;
     }
-    writeln!(table, "| geometric mean | | | **{:.2}** | | | |", geometric_mean(rows.iter().copied()))?;
+    writeln!(table, "| geometric mean | | | **{:.2}** | | | | |", geometric_mean(rows.iter().copied()))?;
     println!("\n{table}");
     let Some(folder) = folder else { return Ok(()) };
     fs::create_dir_all(folder)?;

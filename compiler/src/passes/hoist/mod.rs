@@ -18,7 +18,7 @@ use crate::ir::{
 /// A longer loop hides the cost of its checks.
 const MAX_LOOP_SIZE: usize = 256;
 /// A specialised kernel may have several items in each round.
-const MAX_SPECIALIZED_LOOP_SIZE: usize = 1_536;
+const MAX_SPECIALIZED_LOOP_SIZE: usize = 2_048;
 /// The most instructions to add to one kernel.
 const MAX_GROWTH: usize = 2_048;
 /// How far to look into the definition of an index.

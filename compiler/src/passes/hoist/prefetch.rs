@@ -9,7 +9,7 @@ use crate::passes::write::Write;
 /// Each takes a register for the whole loop.
 const MAX_PREFETCHED: usize = 4;
 /// A tiled thread has few neighbours to wait beside, and the registers of the threads that it replaces.
-const MAX_SPECIALIZED_PREFETCHED: usize = 16;
+const MAX_SPECIALIZED_PREFETCHED: usize = 32;
 
 impl<'a> Hoister<'a> {
     /// The loads before a loop's first barrier that are in bounds for any counter below the limit, once `proved` holds.

@@ -135,6 +135,12 @@ impl Folder {
         Some(self.builder.constant(ty, bits))
     }
 
+    /// A comparison's outcome, if what has been learnt since it was made decides it.
+    pub(super) fn decide_again(&self, condition: Value) -> Option<bool> {
+        let Op::Compare(op, a, b) = *self.definitions[condition].as_ref()? else { return None };
+        (self.builder.kernel.is_specialized() && self.type_of(a).scalar.is_integer()).then(|| self.decide(op, a, b))?
+    }
+
     fn decide(&self, op: Compare, a: Value, b: Value) -> Option<bool> {
         use Compare::{Equal, SignedLess, SignedMulOverflows, UnsignedLess, UnsignedMulOverflows};
         if !matches!(op, Equal | SignedLess | UnsignedLess | SignedMulOverflows | UnsignedMulOverflows) {

@@ -10,6 +10,7 @@ use super::copies::Copies;
 use super::speculate::cost;
 use super::values::Folder;
 use crate::ir::{Builder, Exit, FloatMode, Instruction, Kernel, Label, Op, Region, RegionData, Value, Values};
+use crate::passes::affine::Affine;
 
 /// The most instructions that may move in front of an `Assert` to compute its words.
 const MAX_REPORT_SIZE: usize = 6;
@@ -22,7 +23,8 @@ const MAX_SPECIALIZED_UNROLLED_SIZE: usize = 1_024;
 pub(super) fn rewrite(source: &Kernel) -> (Kernel, SecondaryMap<Value, Option<Bounds>>) {
     let (values, targets, edges, continues) = Default::default();
     let (out, copies) = (Folder::new(Builder::like(source)), Copies::find(source));
-    let mut rewriter = Rewriter { source, out, copies, values, targets, edges, continues };
+    let zeros = if source.is_specialized() { Affine::new(source).parameter_zeros } else { SecondaryMap::new() };
+    let mut rewriter = Rewriter { source, zeros, out, copies, values, targets, edges, continues };
     let exit = rewriter.region(source.body);
     rewriter.out.builder.exit(exit);
     rewriter.out.finish()
@@ -49,6 +51,8 @@ pub(super) struct Rewriter<'a> {
     pub(super) source: &'a Kernel,
     pub(super) out: Folder,
     copies: Copies,
+    /// How many low bits are zero in each loop parameter.
+    zeros: SecondaryMap<Value, u32>,
     values: SecondaryMap<Value, Option<Value>>,
     targets: SecondaryMap<Label, Option<Target<'a>>>,
     /// How many exits break to each label of the copy, or more after an attempt was given up.
@@ -80,6 +84,7 @@ impl<'a> Rewriter<'a> {
         let copies: Values =
             values.iter().map(|&value| self.out.builder.new_value(self.source.type_of(value))).collect();
         self.bind(values, &copies);
+        values.iter().zip(&copies).for_each(|(&value, &copy)| self.out.zeros[copy] = self.zeros[value]);
         copies
     }
 

@@ -29,13 +29,15 @@ pub(super) struct Folder {
     numbers: FxHashMap<(Op, Type), Value>,
     facts: SecondaryMap<Value, Option<bool>>,
     pub(super) known_bounds: SecondaryMap<Value, Option<Bounds>>,
+    /// How many low bits are zero in each loop parameter, which tightens its bounds.
+    pub(super) zeros: SecondaryMap<Value, u32>,
     log: Vec<Undo>,
 }
 
 impl Folder {
     pub(super) fn new(mut builder: Builder) -> Self {
-        let (definitions, numbers, facts, known_bounds, log) = Default::default();
-        Self { prelude: builder.new_region(), builder, definitions, numbers, facts, known_bounds, log }
+        let (definitions, numbers, facts, known_bounds, zeros, log) = Default::default();
+        Self { prelude: builder.new_region(), builder, definitions, numbers, facts, known_bounds, zeros, log }
     }
 
     pub(super) fn finish(mut self) -> (Kernel, SecondaryMap<Value, Option<Bounds>>) {
@@ -68,6 +70,8 @@ impl Folder {
     }
 
     pub(super) fn set_bounds(&mut self, value: Value, bounds: Bounds) {
+        let high = bounds.high & u128::MAX << self.zeros[value];
+        let bounds = Bounds { high: high.max(bounds.low), ..bounds };
         self.log.push(Undo::Bounds(value, self.known_bounds[value].replace(bounds)));
     }
 
@@ -110,7 +114,7 @@ impl Folder {
     /// The simplest value that this one is known to equal here.
     pub(super) fn refine(&mut self, mut value: Value) -> Value {
         while let Some(Op::Select(condition, then, otherwise)) = self.definitions[value]
-            && let Some(truth) = self.facts[condition]
+            && let Some(truth) = self.facts[condition].or_else(|| self.decide_again(condition))
         {
             value = if truth { then } else { otherwise };
         }

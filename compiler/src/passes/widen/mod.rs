@@ -16,7 +16,6 @@ mod linear;
 mod plan;
 mod shapes;
 mod tile;
-mod tilings;
 mod waits;
 
 use self::access::LINE;
@@ -25,8 +24,7 @@ use self::body::Gang;
 use self::plan::{CpuPlan, Planner};
 pub use self::plan::{Simd, Widening};
 use self::shapes::{Neighbours, Shapes};
-pub use self::tile::{Tiling, tile};
-pub use self::tilings::{Capacity, tilings};
+pub use self::tile::{Capacity, Tiling, tile, tilings};
 use super::write::Write;
 use crate::ir::{
     Binary, Builder, Compare, Exit, Instruction, Kernel, Launch, Memory, Op, RegionData, Scalar, Space, Type, Value,

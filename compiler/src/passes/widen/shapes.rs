@@ -6,7 +6,9 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use crate::ir::{AtomicOp, Binary, Cast, Exit, Group, Instruction, Kernel, Label, Op, Region, Scalar, Space, Value};
+use crate::ir::{
+    AtomicOp, Binary, Cast, Exit, Group, Instruction, Kernel, Label, Memory, Op, Region, Scalar, Space, Value,
+};
 
 /// After this many rounds every loop parameter is taken to vary, which bounds the time.
 const OPTIMISTIC_ROUNDS: usize = 24;
@@ -67,8 +69,18 @@ pub(super) enum Neighbours {
     InGroup { lanes: u16, is_flat: bool },
     /// All items of a group, which run at different times and may see different memory.
     InTurn,
-    /// The items of one GPU thread, which differ in these of `[z, y, x]`. No value counts as linear.
-    InTile([bool; 3]),
+    /// The items of one GPU thread that differ in one of `[z, y, x]`: in their group, or else within it. No value counts as
+    /// linear.
+    InTile { axis: usize, is_of_groups: bool },
+}
+
+/// What the caller sees to.
+#[derive(Default)]
+pub(super) struct Given {
+    /// The `If`s at which all items take one side.
+    pub(super) agreed: EntitySet<Label>,
+    /// In a tile, the memories of which each neighbour has its own.
+    pub(super) own_memories: EntitySet<Memory>,
 }
 
 /// Where an exit goes.
@@ -123,14 +135,13 @@ pub(super) struct Shapes<'a> {
     loop_depths: SecondaryMap<Value, u32>,
     constructs: SecondaryMap<Label, Construct<'a>>,
     masked_roots: EntitySet<Label>,
-    /// The `If`s at which all items are made sure to take one side.
-    agreed: EntitySet<Label>,
+    given: Given,
 }
 
 impl<'a> Shapes<'a> {
     /// The shapes when one item runs at a time: all is uniform.
     pub(super) fn of_one_item(kernel: &'a Kernel) -> Self {
-        let (shapes, definitions, loop_depths, constructs, masked_roots, agreed) = Default::default();
+        let (shapes, definitions, loop_depths, constructs, masked_roots, given) = Default::default();
         let mut this = Self {
             kernel,
             neighbours: Neighbours::Items,
@@ -139,7 +150,7 @@ impl<'a> Shapes<'a> {
             loop_depths,
             constructs,
             masked_roots,
-            agreed,
+            given,
         };
         this.survey(kernel.body, &mut Vec::new(), 0);
         this
@@ -147,11 +158,11 @@ impl<'a> Shapes<'a> {
 
     /// Analyses a kernel whose only `Return` ends its body.
     pub(super) fn new(kernel: &'a Kernel, neighbours: Neighbours) -> Self {
-        Self::with_agreement(kernel, neighbours, EntitySet::new())
+        Self::given(kernel, neighbours, Given::default())
     }
 
-    pub(super) fn with_agreement(kernel: &'a Kernel, neighbours: Neighbours, agreed: EntitySet<Label>) -> Self {
-        let mut this = Self { neighbours, agreed, ..Self::of_one_item(kernel) };
+    pub(super) fn given(kernel: &'a Kernel, neighbours: Neighbours, given: Given) -> Self {
+        let mut this = Self { neighbours, given, ..Self::of_one_item(kernel) };
         for label in kernel.instructions().filter_map(|it| it.op.label()) {
             let root = this.constructs[label].joined_to.map_or(Some(label), |outer| this.constructs[outer].root);
             this.constructs[label].root = root;
@@ -235,7 +246,9 @@ impl<'a> Shapes<'a> {
                 continue;
             };
             match *op {
-                Op::If { condition, .. } if self.of(condition) != Shape::UNIFORM && !self.agreed.contains(label) => {
+                Op::If { condition, .. }
+                    if self.of(condition) != Shape::UNIFORM && !self.given.agreed.contains(label) =>
+                {
                     changed |=
                         self.masked_roots.insert(self.constructs[label].root.expect("each construct has a root"));
                 }
@@ -287,11 +300,14 @@ impl<'a> Shapes<'a> {
             let varies = may_change || *op == Op::LocalIndex || !op.operands().into_iter().all(is_uniform);
             return if varies { Shape::Varying } else { Shape::UNIFORM };
         }
-        if let Neighbours::InTile(differ) = self.neighbours {
+        if let Neighbours::InTile { axis, is_of_groups } = self.neighbours {
             let varies = match *op {
-                Op::GlobalId(dimension) | Op::LocalId(dimension) => differ[self.kernel.axis(dimension)],
-                Op::LocalIndex | Op::Atomic(_) => true,
-                Op::Load { memory, .. } if matches!(self.kernel.memories[memory].space, Space::Private { .. }) => true,
+                Op::GlobalId(dimension) => self.kernel.axis(dimension) == axis,
+                Op::LocalId(dimension) => self.kernel.axis(dimension) == axis && !is_of_groups,
+                Op::GroupId(dimension) => self.kernel.axis(dimension) == axis && is_of_groups,
+                Op::LocalIndex => !is_of_groups,
+                Op::Atomic(_) => true,
+                Op::Load { memory, .. } if self.given.own_memories.contains(memory) => true,
                 _ => !op.operands().into_iter().all(is_uniform),
             };
             return if varies { Shape::Varying } else { Shape::UNIFORM };
