@@ -97,3 +97,7 @@ struct ReplayPage;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/interop.md")]
 struct InteropPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/optimiser.md")]
+struct OptimiserPage;

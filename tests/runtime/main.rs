@@ -16,6 +16,7 @@ mod interop;
 mod llvm;
 mod mock;
 mod model;
+mod optimiser;
 mod ordering;
 mod parts;
 mod recordings;
@@ -46,6 +47,7 @@ fn main() -> ExitCode {
             graphs::SCENARIOS,
             hip::SCENARIOS,
             model::SCENARIOS,
+            optimiser::SCENARIOS,
             sequences::SCENARIOS,
             threads::SCENARIOS,
             timing::SCENARIOS,
@@ -67,6 +69,7 @@ fn main() -> ExitCode {
         interop::trials,
         llvm::trials,
         model::trials,
+        optimiser::trials,
         ordering::trials,
         parts::trials,
         recordings::trials,

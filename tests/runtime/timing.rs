@@ -92,6 +92,13 @@ impl Subscriber for Spans {
     fn exit(&self, _: &Id) {}
 }
 
+/// How many spans of this name some work enters on this thread. It needs a process of its own.
+pub fn count_spans(name: &str, work: impl FnOnce() -> Result<()>) -> Result<usize> {
+    let spans = Spans::default();
+    tracing::subscriber::with_default(spans.clone(), work)?;
+    Ok(spans.0.lock().unwrap().iter().filter(|line| line.starts_with(name)).count())
+}
+
 fn trace(_: &[String]) -> Result<()> {
     let (queue, spans, mut data) = (Queue::new()?, Spans::default(), Buffer::from([1; 5]));
     tracing::subscriber::with_default(spans.clone(), || {

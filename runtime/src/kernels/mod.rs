@@ -261,7 +261,7 @@ impl Workshop {
         };
         let constants = obstacle.is_none().then(|| Constants::of(&program)).flatten().map(Box::new);
         let (variants, obstacle) = Variants::new(&program.kernel, obstacle, self.backend.accelerator().is_some());
-        notes.add(Pass::Specialize.skipped(obstacle.unwrap_or("not until enough launches are alike")));
+        notes.add(Pass::Specialize.skipped(obstacle.unwrap_or(variants::NOT_YET)));
         Ok(Kernel {
             prints: program.kernel.prints(),
             local_size: local_size(&program.kernel),

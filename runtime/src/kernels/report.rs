@@ -55,6 +55,11 @@ impl Notes {
         Self(reports.len() - 1)
     }
 
+    /// Takes back a note that no longer holds.
+    pub fn remove(self, note: &Note) {
+        lock(&REPORTS)[self.0].notes.retain(|it| it != note);
+    }
+
     /// Adds a note that the report does not have yet.
     pub fn add(self, note: Note) {
         let KernelReport { kernel, notes, .. } = &mut lock(&REPORTS)[self.0];

@@ -29,7 +29,8 @@ impl Settings {
         Self { off: self.off.with(pass), ..self }
     }
 
-    /// The same, but each launch is optimised at once, however small, and waits for that code. This is for tests.
+    /// The same, but each launch is optimised at once, however small, and waits for that code. The launches after it
+    /// take each other way of compiling it in turn. This is for tests.
     #[must_use]
     pub fn eager(self) -> Self {
         Self { is_eager: true, ..self }

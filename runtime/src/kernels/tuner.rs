@@ -1,7 +1,6 @@
 //! Compiles a variant in the ways that the model offers, times each on the program's own launches, and keeps the best.
 
 use std::{
-    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     ptr,
     sync::{
         Mutex,
@@ -25,9 +24,9 @@ use super::{
     background::compile_in_background,
     code::{self, Loaded},
     stopwatch::Lap,
-    variants::describe,
+    variants::{NOT_YET, describe},
 };
-use crate::{Result, lock};
+use crate::{Error, Result, lock};
 
 /// How many launches each way is timed on. Its least time counts.
 const SAMPLES: usize = 3;
@@ -104,7 +103,7 @@ impl Special {
     /// Compiles it in the model's way, or in the one that an earlier run found best.
     pub fn start(&'static self, kernel: &'static Kernel) {
         if kernel.settings().is_eager() {
-            return self.compile(kernel).unwrap_or_else(|error| panic!("an optimised kernel failed: {error}"));
+            return self.compile(kernel).unwrap_or_else(|error| failed(&error));
         }
         compile_in_background(move || {
             if let Err(error) = self.compile(kernel) {
@@ -133,16 +132,9 @@ impl Special {
         };
         let remembered =
             Disk::global().filter(|_| not_tuned.is_none() && !settings.is_eager()).and_then(|it| it.load(key));
-        let choice = match remembered.as_deref() {
-            Some(&[choice]) => choice.into(),
-            // So that tests meet every way.
-            _ if settings.is_eager() && not_tuned.is_none() => {
-                BuildHasherDefault::<DefaultHasher>::new().hash_one((&special.regions, &self.facts.len())) as usize
-                    % choices.len()
-            }
-            _ => 0,
-        };
+        let choice = if let Some(&[choice]) = remembered.as_deref() { choice.into() } else { 0 };
         let loaded = choices.get(choice).map_or(Ok(kernel.generic), |&options| load(kernel, &special, options))?;
+        kernel.notes.remove(&Pass::Specialize.skipped(NOT_YET));
         kernel.notes.add(Pass::Specialize.did(describe(&self.facts, &kernel.variants)));
         obstacle.into_iter().for_each(|reason| kernel.notes.add(Pass::Widen.skipped(reason)));
         match not_tuned {
@@ -150,7 +142,6 @@ impl Special {
             None if remembered.is_some() => {
                 kernel.notes.add(Pass::Tune.did(format!("an earlier run chose {}", name(choices.get(choice)))))
             }
-            None if settings.is_eager() => {}
             None => {
                 *lock(&self.tuning) = Tuning { untried: Some((special, choices)), key: Some(key), ..Tuning::default() };
                 self.is_tuning.store(true, Ordering::Release);
@@ -207,7 +198,9 @@ impl Special {
     ) -> Option<(usize, &'static Loaded)> {
         if tuning.trials.is_empty() {
             tuning.launches = tuning.launches.saturating_add(1);
-            if kernel.variants.work(block) < MIN_WORK {
+            if kernel.settings().is_eager() {
+                self.take_next_way(kernel, tuning);
+            } else if kernel.variants.work(block) < MIN_WORK {
                 kernel.notes.add(Pass::Tune.skipped("its launches are too short to time"));
                 self.finish(tuning);
             } else if let Some((special, choices)) = tuning.untried.take_if(|_| tuning.launches >= PATIENCE) {
@@ -233,6 +226,16 @@ impl Special {
             self.choose(kernel, tuning);
         }
         None
+    }
+
+    /// Gives each launch another way, so that tests meet them all.
+    fn take_next_way(&self, kernel: &Kernel, tuning: &mut Tuning) {
+        match &tuning.untried {
+            Some((special, choices)) if let Some(&options) = choices.get(tuning.launches as usize - 1) => {
+                self.adopt(kernel, load(kernel, special, options).unwrap_or_else(|error| failed(&error)));
+            }
+            _ => self.finish(tuning),
+        }
     }
 
     fn compile_trials(&self, kernel: &Kernel, special: &ir::Kernel, choices: &[Options]) {
@@ -271,6 +274,11 @@ fn load(kernel: &Kernel, special: &ir::Kernel, options: Options) -> Result<&'sta
         options,
         &tracing::info_span!("optimise", kernel = name, device, cached = Empty).entered(),
     )
+}
+
+/// Outside tests, launches go on with the code that they have.
+fn failed(error: &Error) -> ! {
+    panic!("cannot compile an optimised kernel: {error}")
 }
 
 fn name(choice: Option<&Options>) -> String {

@@ -26,6 +26,8 @@ const MAX_INSTRUCTIONS: usize = 12_000;
 /// How many items one counts for, in a kernel with a loop.
 const LOOP_WORK: u64 = 64;
 
+pub const NOT_YET: &str = "not until enough launches are alike";
+
 pub struct Variants {
     /// Empty if it is never specialised.
     inputs: Vec<Input>,

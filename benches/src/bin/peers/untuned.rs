@@ -155,6 +155,7 @@ fn measure<T: Element>(bench: &mut Bench, shape: &Shape<T>, a: &Buffer<T>, ty: &
         let elements = &a.as_slice()?[skip..][..input.len()];
         let table = b.as_slice()?;
         let element = |i: usize| i.checked_sub(skip).map_or(0.0, |i| function(i, elements, table, m).into());
+        // A twin has two sizes, so `k` and `m` share the second.
         let body = &format!(
             "size_t i = get_global_id(0), k = m >> 16, m_ = m & 65535; a += {skip}; c += {skip}; {{ size_t m = m_; {} }}",
             shape.body
