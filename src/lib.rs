@@ -40,7 +40,7 @@ pub use falx_macros::{DeviceType, device, kernel, lambda};
 pub use falx_runtime::{
     Buffer, Buffers, Device, DeviceKind, DeviceMemory, Error, ErrorKind, Event, EventFuture, KernelCall, LaunchRange,
     NativeStream, NdRange, PinnedMemory, Queue, Recording, Result, Scope, Sequence, Shape, Storage, StorageMut,
-    SubBuffer, SubBufferMut, TaskResult, Timer, Timing, WriteOnly, jit, scope,
+    SubBuffer, SubBufferMut, TaskResult, Timer, Timing, WriteOnly, jit, load_bundle, scope,
 };
 pub use generated::binding::Bound;
 pub use groups::{Group, NdItem, Reducer, SubGroup, operators};

@@ -129,6 +129,14 @@ impl Device {
         if self.is_gpu() { self.0.index } else { 0 }
     }
 
+    /// The vendor-specific target of its own architecture, such as `cuda:sm_90`. The `check` device has none.
+    pub fn target(&self) -> Option<String> {
+        match self.0.backend.engine() {
+            Engine::Compiler(compiler) => Some(compiler.target().name()),
+            Engine::Interpreter(_) => None,
+        }
+    }
+
     /// Whether it is a GPU of any maker.
     pub fn is_gpu(&self) -> bool {
         DeviceKind::GPUS.contains(&self.kind())

@@ -358,6 +358,10 @@ impl Launch {
     #[inline]
     pub unsafe fn enqueue(&self, block: &mut Block, stream: Stream, report: Report) -> Result<(), DriverError> {
         report.write_to(block.header());
+        if let Some(tool) = crate::tool::connected() {
+            // SAFETY: as below.
+            return tool.time(self.kernel.notes, stream, &mut || unsafe { self.kernel.launch(block, stream) });
+        }
         // SAFETY: the caller's promise, and `new` has checked the local memory.
         unsafe { self.kernel.launch(block, stream) }
     }

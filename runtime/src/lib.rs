@@ -6,6 +6,7 @@
 
 mod arguments;
 mod buffer;
+mod bundle;
 mod device;
 mod error;
 mod event;
@@ -25,6 +26,8 @@ mod span;
 mod submit;
 mod timeline;
 mod timer;
+#[doc(hidden)]
+pub mod tool;
 
 use std::{
     mem::MaybeUninit,
@@ -33,6 +36,7 @@ use std::{
 
 pub use arguments::{Arguments, ByValue, KernelCall, LocalLength, Read, Reduce, Source, Storage, StorageMut, Write};
 pub use buffer::{Buffer, DeviceMemory, PinnedMemory, Scope, SubBuffer, SubBufferMut, WriteOnly, scope};
+pub use bundle::load_bundle;
 pub use device::Device;
 pub use error::{Error, ErrorKind, Result};
 pub use event::{Event, Timing};

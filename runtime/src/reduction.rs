@@ -126,7 +126,7 @@ fn links<'a>(arguments: &[Argument<'a>], results: Access) -> impl Iterator<Item 
 }
 
 /// A full group that follows the rows of a plain range, and wastes few items on narrow ones.
-fn covering_group(extents: &Extents) -> [usize; 3] {
+pub fn covering_group(extents: &Extents) -> [usize; 3] {
     let fit = |size: usize, room: usize| size.min(room).next_power_of_two();
     let [_, rows, columns] = extents.size;
     let x = if extents.dimensions == 1 { GROUP_ITEMS } else { fit(columns, GROUP_ITEMS) };

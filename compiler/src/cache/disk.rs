@@ -56,6 +56,22 @@ impl Disk {
         Some(Self { folder: folder?, cap })
     }
 
+    /// Where it is.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// The bytes past which it drops entries.
+    pub fn cap(&self) -> u64 {
+        self.cap
+    }
+
+    /// Its files, the most recently used first. Any others in the folder are left out.
+    pub fn entries(&self) -> io::Result<Vec<(PathBuf, fs::Metadata)>> {
+        evict::entries(&self.folder)
+            .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(Vec::new()) } else { Err(error) })
+    }
+
     /// The code stored under a key, if it is there and whole.
     pub fn load(&self, key: Key) -> Option<Vec<u8>> {
         // Without O_NONBLOCK, opening a FIFO would hang.

@@ -1,6 +1,11 @@
 //! Keeps the cache's folder near its size cap.
 
-use std::{cmp::Reverse, fs, path::Path};
+use std::{
+    cmp::Reverse,
+    fs::{self, Metadata},
+    io,
+    path::{Path, PathBuf},
+};
 
 use super::Key;
 
@@ -16,19 +21,23 @@ pub fn after_store(folder: &Path, cap: u64, stored: Key, size: u64) {
     if dice % (cap / 32).max(1) >= size.next_multiple_of(BLOCK) {
         return;
     }
-    let files = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut entries: Vec<_> = files
-        .filter(|file| file.file_name().to_str().is_some_and(is_ours))
-        .filter_map(|file| file.metadata().ok().map(|metadata| (file.path(), metadata)))
-        .collect();
-    entries.sort_by_key(|(_, metadata)| Reverse(metadata.modified().ok()));
     let mut total = 0;
-    for (path, metadata) in entries {
+    for (path, metadata) in entries(folder).unwrap_or_default() {
         total += metadata.len().next_multiple_of(BLOCK);
         if total > cap {
             _ = fs::remove_file(path);
         }
     }
+}
+
+/// The cache's files, the most recently used first.
+pub fn entries(folder: &Path) -> io::Result<Vec<(PathBuf, Metadata)>> {
+    let mut entries: Vec<_> = (fs::read_dir(folder)?.flatten())
+        .filter(|file| file.file_name().to_str().is_some_and(is_ours))
+        .filter_map(|file| file.metadata().ok().map(|metadata| (file.path(), metadata)))
+        .collect();
+    entries.sort_by_key(|(_, metadata)| Reverse(metadata.modified().ok()));
+    Ok(entries)
 }
 
 /// Whether a file is an entry, or the draft that a killed process left. The folder may hold the user's files too.

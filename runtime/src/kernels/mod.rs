@@ -17,6 +17,7 @@ use std::{
 
 pub use background::compile_in_background;
 pub use background::wait_for_compiles;
+pub use code::with_llvm;
 use code::{Loaded, Loader};
 use constants::Constants;
 use falx_backends::{
@@ -24,8 +25,8 @@ use falx_backends::{
     driver::{Backend, Block, DriverError, GroupLimits, Stream},
 };
 use falx_compiler::{Program, cache::OnceMap, ir, passes::Pass, source::Specialization};
-use report::Notes;
-pub use report::{KernelReport, report};
+use report::is_set;
+pub use report::{KernelReport, Notes, report};
 pub use settings::Settings;
 use stopwatch::Stopwatch;
 use tracing::field::Empty;
@@ -254,6 +255,9 @@ impl Workshop {
         };
         let generic = generic.map_err(|error| error.in_kernel(&program))?;
         let notes = general.map_or_else(|| Notes::new(&program.name, self.backend.name()), |general| general.notes);
+        if general.is_none() {
+            self.loader.announce(&program, variant.source, notes, generic);
+        }
         generic.notes.iter().for_each(|note| notes.add(note.clone()));
         let obstacle = match () {
             () if off.contains(Pass::Specialize) => Some("it is turned off"),
@@ -290,7 +294,7 @@ fn atomic_buffers(kernel: &ir::Kernel) -> Vec<u32> {
 }
 
 /// The most that a kernel's fixed local memory takes, in whatever order it is laid out.
-fn local_size(kernel: &ir::Kernel) -> u64 {
+pub fn local_size(kernel: &ir::Kernel) -> u64 {
     let sizes = kernel.memories.values().filter_map(|memory| match memory.space {
         ir::Space::Local { size } => Some(u64::from(size).next_multiple_of(memory.align.max(16).into())),
         _ => None,

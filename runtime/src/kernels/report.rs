@@ -34,10 +34,13 @@ impl fmt::Display for KernelReport {
 
 static REPORTS: Mutex<Vec<KernelReport>> = Mutex::new(Vec::new());
 
-static IS_PRINTED: LazyLock<bool> = LazyLock::new(|| {
-    let value = env::var_os("FALX_REPORT").unwrap_or_default().to_string_lossy().trim().to_lowercase();
+static IS_PRINTED: LazyLock<bool> = LazyLock::new(|| is_set("FALX_REPORT"));
+
+/// Whether a switch in the environment is on.
+pub fn is_set(variable: &str) -> bool {
+    let value = env::var_os(variable).unwrap_or_default().to_string_lossy().trim().to_lowercase();
     !["", "0", "no", "off", "false"].contains(&value.as_str())
-});
+}
 
 /// A report on each kernel that this process has launched, in the order of their first launches.
 pub fn report() -> Vec<KernelReport> {
@@ -45,7 +48,7 @@ pub fn report() -> Vec<KernelReport> {
 }
 
 /// The place of a kernel's report.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Notes(usize);
 
 impl Notes {
@@ -58,6 +61,10 @@ impl Notes {
     /// Takes back a note that no longer holds.
     pub fn remove(self, note: &Note) {
         lock(&REPORTS)[self.0].notes.retain(|it| it != note);
+    }
+
+    pub fn get(self) -> Vec<Note> {
+        lock(&REPORTS)[self.0].notes.clone()
     }
 
     /// Adds a note that the report does not have yet.

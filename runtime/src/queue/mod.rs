@@ -94,6 +94,9 @@ impl Queue {
     fn launch(&self, request: &Request, arguments: &dyn Arguments) -> Result<Event> {
         let mut list = List::new();
         arguments.list(&mut list);
+        if let Some(tool) = crate::tool::connected() {
+            return tool.launch(self, request, &list);
+        }
         launch::parallel_for(self, request, &list)
     }
 

@@ -1,0 +1,109 @@
+//! `falx compare`.
+//!
+//! Each device and target gets an empty cache and two runs. The first compiles, and waits for launches to hash what they
+//! wrote. The second only times.
+
+mod page;
+mod report;
+mod resources;
+mod runs;
+mod text;
+
+use std::{env, path::PathBuf, process::Stdio};
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use falx_backends::{GENERIC, Target, TargetList};
+use falx_runtime::{Device, tool::protocol::Orders};
+
+use self::{report::Report, runs::Runs};
+use crate::{
+    info,
+    output::{Format, prepare_file, progress, write_file},
+    program::Program,
+};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Such as generic,cuda:sm_80,cuda:sm_90 [default: generic, and each device's own]
+    #[arg(short, long, visible_alias = "targets", value_name = "LIST")]
+    target: Option<TargetList>,
+    /// Such as cpu,cuda:0 [default: all]
+    #[arg(short, long, visible_alias = "devices", value_name = "LIST", value_delimiter = ',')]
+    device: Vec<Device>,
+    /// Also write one page with charts, a timeline, and the source beside the generated code
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    #[command(flatten)]
+    program: Program,
+}
+
+/// One way to run the program.
+struct Setup {
+    device: Device,
+    target: String,
+}
+
+pub fn run(Arguments { target, device, html, program }: &Arguments, format: Format) -> Result<()> {
+    html.as_deref().map_or(Ok(()), prepare_file)?;
+    let devices = if device.is_empty() { Device::all() } else { device.clone() };
+    if devices.is_empty() {
+        Device::cpu()?;
+    }
+    let setups = setups(&devices, target.as_ref())?;
+    let mut all = Vec::new();
+    for (index, setup) in setups.iter().enumerate() {
+        let announce = |step| {
+            let device = info::id(setup.device);
+            progress(format_args!("[{}/{}] {} on {device}: {step}", index + 1, setups.len(), setup.target));
+        };
+        let mut runs = Runs::default();
+        runs.failure = measure(program, setup, &mut runs, announce).err().map(|error| format!("{error:#}"));
+        all.push(runs);
+    }
+    if let Some(failure) = all[0].failure.as_ref().filter(|_| all.iter().all(|runs| runs.failure.is_some())) {
+        anyhow::bail!("{failure}");
+    }
+    let report = Report::new(program.text(), &setups, &all);
+    ensure!(!report.kernels.is_empty(), "`{}` launched no kernel", program.text());
+    format.print(&report)?;
+    if let Some(path) = html {
+        write_file(path, page::page(&report))?;
+        progress(format_args!("wrote {}", path.display()));
+    }
+    ensure!(all.iter().all(|runs| runs.failure.is_none()), "the program failed under some targets");
+    Ok(())
+}
+
+fn setups(devices: &[Device], targets: Option<&TargetList>) -> Result<Vec<Setup>> {
+    let mut setups = Vec::new();
+    for &device in devices {
+        let own = device.target().context("the `check` device runs no generated code, so it has nothing to compare")?;
+        let own = TargetList { has_generic: true, ..own.parse()? };
+        let TargetList { has_generic, specific } = targets.unwrap_or(&own);
+        let runnable = specific.iter().filter(|&it| own.specific[0].best_of([it]).is_some()).map(Target::name);
+        let names = runnable.chain(has_generic.then(|| GENERIC.to_owned()));
+        setups.extend(names.map(|target| Setup { device, target }));
+    }
+    for name in targets.iter().flat_map(|list| &list.specific).map(Target::name) {
+        let is_run = setups.iter().any(|setup| setup.target == name);
+        ensure!(is_run, "none of {devices:?} runs {name}; `falx emit` shows its code without running it");
+    }
+    Ok(setups)
+}
+
+fn measure(program: &Program, setup: &Setup, runs: &mut Runs, announce: impl Fn(&'static str)) -> Result<()> {
+    let cache = tempfile::tempdir()?;
+    // A launch inside a graph has no time of its own.
+    let off = format!("graphs,{}", env::var("FALX_OFF").unwrap_or_default());
+    for (step, is_timed) in [("compiling and checking", false), ("timing", true)] {
+        announce(step);
+        let mut command = program.command();
+        command.stdin(Stdio::null()).stdout(Stdio::null());
+        command.env("FALX_DEVICE", info::id(setup.device)).env("FALX_TARGETS", &setup.target).env("FALX_OFF", &off);
+        command.env("FALX_CACHE_DIR", cache.path()).env_remove("FALX_CACHE_SIZE");
+        let orders = Orders { watches: true, digests: !is_timed, ..Orders::default() };
+        program.run(&mut command, &orders, |record| runs.add(record, is_timed))?;
+    }
+    Ok(())
+}
