@@ -1,7 +1,7 @@
 //! Finds each vertex's distance from a root, in a graph whose degrees follow a power law.
 //!
-//! Each launch takes one level's vertices, and lists the next level's. A few vertices have most of the edges, so a team of
-//! items shares those of each one.
+//! Each launch follows the edges of one level's vertices, and lists those of the next level. A few vertices have many of the
+//! edges, so each one's are cut into pieces, and a team of items shares a piece.
 
 use std::collections::VecDeque;
 
@@ -10,8 +10,9 @@ use falx::prelude::*;
 /// The distance of a vertex that has not been reached.
 pub const UNSEEN: u32 = u32::MAX;
 
-/// How many items share a vertex.
-const TEAM: usize = 32;
+/// The most edges of a piece, and how many items share it.
+const PIECE: u32 = 128;
+const TEAM: usize = 8;
 
 /// An undirected graph in compressed rows.
 pub struct Graph {
@@ -21,11 +22,23 @@ pub struct Graph {
     pub targets: Vec<u32>,
 }
 
+/// Adds a vertex's edges to a list of pieces, each of which is the range of some edges.
+#[device]
+fn list(vertex: usize, starts: &[u32], pieces: &mut [[u32; 2]], count: &AtomicU32) {
+    let (start, end) = (starts[vertex], starts[vertex + 1]);
+    let more = (end - start).div_ceil(PIECE);
+    let first = count.fetch_add(more, Ordering::Relaxed);
+    for piece in 0..more {
+        pieces[(first + piece) as usize] = [start + piece * PIECE, end.min(start + (piece + 1) * PIECE)];
+    }
+}
+
 #[kernel]
-fn begin(vertex: usize, root: u32, distances: &mut [u32], level: &mut [u32]) {
-    distances[vertex] = if vertex == root as usize { 0 } else { UNSEEN };
-    if vertex == 0 {
-        level[0] = root;
+fn begin(vertex: usize, root: u32, starts: &[u32], distances: &mut [u32], next: &mut [[u32; 2]], count: &[AtomicU32]) {
+    distances[vertex] = UNSEEN;
+    if vertex == root as usize {
+        distances[vertex] = 0;
+        list(vertex, starts, next, &count[0]);
     }
 }
 
@@ -35,21 +48,20 @@ fn expand(
     i: usize,
     starts: &[u32],
     targets: &[u32],
-    level: &[u32],
+    level: &[[u32; 2]],
     distance: u32,
     distances: &[AtomicU32],
-    next: &mut [u32],
+    next: &mut [[u32; 2]],
     count: &[AtomicU32],
 ) {
-    let vertex = level[i / TEAM] as usize;
-    for edge in (starts[vertex] as usize + i % TEAM..starts[vertex + 1] as usize).step_by(TEAM) {
-        let target = targets[edge];
-        let found = &distances[target as usize];
+    let [start, end] = level[i / TEAM];
+    for edge in (start as usize + i % TEAM..end as usize).step_by(TEAM) {
+        let target = targets[edge] as usize;
         // Only the item that changes the distance lists the vertex. The load spares most of them the exchange.
-        if found.load(Ordering::Relaxed) == UNSEEN
-            && found.compare_exchange(UNSEEN, distance, Ordering::Relaxed, Ordering::Relaxed).is_ok()
+        if distances[target].load(Ordering::Relaxed) == UNSEEN
+            && distances[target].compare_exchange(UNSEEN, distance, Ordering::Relaxed, Ordering::Relaxed).is_ok()
         {
-            next[count[0].fetch_add(1, Ordering::Relaxed) as usize] = target;
+            list(target, starts, next, &count[0]);
         }
     }
 }
@@ -58,17 +70,17 @@ fn expand(
 pub fn search(queue: &Queue, graph: &Graph, roots: &[u32], results: &mut [u32]) -> falx::Result<()> {
     falx::scope(|scope| {
         let (starts, targets, n) = (scope.borrow(&graph.starts), scope.borrow(&graph.targets), graph.starts.len() - 1);
-        let [mut distances, mut level, mut next, mut count] = [n, n, n, 1].map(Buffer::zeroed);
+        let [mut level, mut next] = [n + targets.len() / PIECE as usize; 2].map(Buffer::zeroed);
+        let [mut distances, mut count] = [n, 1].map(Buffer::zeroed);
         for (&root, result) in roots.iter().zip(results.chunks_mut(n)) {
-            queue.parallel_for(n, begin(root, &mut distances, &mut level))?;
-            let (mut size, mut distance) = (1, 0);
-            while size > 0 {
+            queue.parallel_for(n, begin(root, &starts, &mut distances, &mut next, &mut count))?;
+            let mut distance = 0;
+            while let pieces @ 1.. = count.get(0)? as usize {
                 distance += 1;
-                count.fill(0);
-                let call = expand(&starts, &targets, &level, distance, &mut distances, &mut next, &mut count);
-                queue.parallel_for(size * TEAM, call)?;
-                size = count.get(0)? as usize;
                 std::mem::swap(&mut level, &mut next);
+                queue.fill(&mut count, 0)?;
+                let call = expand(&starts, &targets, &level, distance, &mut distances, &mut next, &mut count);
+                queue.parallel_for(pieces * TEAM, call)?;
             }
             distances.copy_to_slice(result)?;
         }

@@ -123,7 +123,7 @@ fn drift(i: usize, side: f32, particles: &mut [Particle]) {
 }
 
 /// Moves particles in a box whose side is at least 3.
-pub fn simulate(queue: &Queue, start: &[Particle], side: u32, steps: usize) -> falx::Result<Vec<Particle>> {
+pub fn simulate(queue: &Queue, start: &[Particle], side: u32, steps: usize, end: &mut [Particle]) -> falx::Result<()> {
     let (n, cells) = (start.len(), side.pow(3) as usize);
     let (mut particles, mut forces) = (Buffer::zeroed(n), Buffer::zeroed(n));
     let (mut firsts, mut next) = (Buffer::zeroed(cells), Buffer::zeroed(n));
@@ -135,7 +135,7 @@ pub fn simulate(queue: &Queue, start: &[Particle], side: u32, steps: usize) -> f
         queue.parallel_for(n, kick(&forces, &mut particles))?;
         queue.parallel_for(n, drift(side as f32, &mut particles))?;
     }
-    particles.to_vec()
+    particles.copy_to_slice(end)
 }
 
 /// Two particles at rest in each cell, at random places.
@@ -160,8 +160,8 @@ pub fn check(found: &[Particle], expected: &[Particle], side: u32) {
 
 /// Checks a simulation against one on the host that compares all pairs, and gives its kinetic energy.
 pub fn run(queue: &Queue, side: u32, steps: usize) -> falx::Result<f32> {
-    let mut expected = scatter(side);
-    let found = simulate(queue, &expected, side, steps)?;
+    let (mut expected, mut found) = (scatter(side), scatter(side));
+    simulate(queue, &expected, side, steps, &mut found)?;
     for _ in 0..steps {
         let before = expected.clone();
         for particle in &mut expected {

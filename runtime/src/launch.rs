@@ -140,6 +140,11 @@ impl Launch {
         hold::offer(queue, &self, arguments).map_or_else(|| submit(queue, Command::Launch(self), arguments), Ok)
     }
 
+    /// A launch of a kernel of the runtime's own, over a range that the device can run.
+    pub fn of(kernel: &'static Kernel, extents: Extents) -> Self {
+        Self { kernel, extents, continues: None }
+    }
+
     /// The same range for a kernel that stands in for this one.
     pub fn with_kernel(&self, kernel: &'static Kernel) -> Self {
         Self { kernel, ..*self }

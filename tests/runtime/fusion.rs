@@ -28,6 +28,7 @@ use crate::support::{assert_says, compiles, trials};
 
 pub fn trials() -> Vec<Trial> {
     let on_the_cpu = trials![held_work_starts_with_no_further_call];
+    let on_a_gpu = trials![if Device::best().is_ok_and(|it| it.is_gpu()) => copies_and_fills_join_their_neighbours];
     let anywhere = trials![if compiles() =>
         a_chain_is_one_launch_and_stores_only_what_lasts,
         a_closing_reduction_keeps_its_bits,
@@ -39,7 +40,7 @@ pub fn trials() -> Vec<Trial> {
         other_threads_and_tasks_see_held_launches,
         fused_kernels_are_bounded,
     ];
-    on_the_cpu.into_iter().chain(anywhere).collect()
+    on_the_cpu.into_iter().chain(on_a_gpu).chain(anywhere).collect()
 }
 
 /// Fuses at once, and compiles nothing else.
@@ -194,6 +195,30 @@ fn dependences_between_items_keep_launches_apart() -> Result<()> {
         queue.parallel_for(N, shift(&b, 1, &mut c)).map(drop)
     })?;
     assert_eq!(c.get(0)?, b.get(1)?);
+    Ok(())
+}
+
+fn copies_and_fills_join_their_neighbours() -> Result<()> {
+    let (queue, mut a, mut b, mut c) = (Queue::new()?, ramp(N + 1), Buffer::zeroed(N), Buffer::zeroed(N));
+    let (mut uneven, mut bytes) = (Buffer::<[u16; 3]>::zeroed(N), Buffer::<[u8; 3]>::zeroed(N / 3));
+    assert_starts(&queue, &["shift + fill + fill", "copy"], || {
+        queue.parallel_for(N, shift(&a, 1, &mut b))?;
+        queue.fill(&mut c, 2.5)?;
+        queue.fill(&mut bytes, [7; 3])?;
+        // The copy back must wait for every item's read.
+        queue.copy(&b, &mut a.slice_mut(..N)?)?;
+        queue.fill(&mut uneven, [1, 2, 3]).map(drop)
+    })?;
+    assert_eq!((a.slice(..N)?.to_vec()?, c.to_vec()?), (b.to_vec()?, vec![2.5; N]));
+    assert_eq!((uneven.to_vec()?, bytes.to_vec()?), (vec![[1, 2, 3]; N], vec![[7; 3]; N / 3]));
+
+    // A fill ends the failure of a launch before it, so it must run to its end.
+    let places = Buffer::from([1000; N]);
+    assert_starts(&queue, &["gather", "fill"], || {
+        queue.parallel_for(N, gather(&a, &places, &mut c))?;
+        queue.fill(&mut c, 4.0).map(drop)
+    })?;
+    assert_eq!(c.to_vec()?, [4.0; N]);
     Ok(())
 }
 

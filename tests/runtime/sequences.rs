@@ -250,9 +250,9 @@ impl State<'_> {
             }
             Step::Copy(from, to) => {
                 let [a, c] = self.words.get_disjoint_mut([from, to]).unwrap();
-                self.queue.copy(a, c)?
+                self.queue.copy(&a.slice(..ITEMS)?, &mut c.slice_mut(..ITEMS)?)?
             }
-            Step::Fill(to) => self.queue.fill(&mut self.words[to], k)?,
+            Step::Fill(to) => self.queue.fill(&mut self.words[to].slice_mut(..[ITEMS, LEN][to % 2])?, k)?,
             Step::Renew(at) => return Ok(self.words[at] = Buffer::zeroed(LEN)),
             Step::Read(at) => return Ok(self.seen.push(format!("{:?}", self.words[at].get(5)))),
             Step::Wait => return Ok(self.seen.push(format!("{:?}", self.events.last().map(Event::wait)))),

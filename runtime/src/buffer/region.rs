@@ -76,6 +76,15 @@ impl<'a> Region<'a> {
         self.raw.element.size()
     }
 
+    pub(crate) fn element_align(self) -> usize {
+        self.raw.element.align()
+    }
+
+    /// Whether all of its buffer is current on a timeline.
+    pub(crate) fn is_on(self, timeline: &Timeline) -> bool {
+        self.raw.known_replica(timeline).is_some_and(|replica| self.raw.contents.is_ready(replica.place, false))
+    }
+
     /// Its bytes, once its buffer has memory.
     pub(crate) fn size(self) -> usize {
         self.len * self.element_size()

@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// A larger launch takes the GPU longer than it takes the host to submit.
-const MAX_ITEMS: u64 = 1 << 20;
+pub const MAX_ITEMS: u64 = 1 << 20;
 
 /// Launching a graph costs about as much as two launches do, and giving it other arguments several more.
 const MIN_STEPS: usize = 3;
@@ -161,7 +161,7 @@ fn as_step(list: &List, step: &Step) -> &'static Kernel {
         let name = format!("{} as a step", kernel.program.name);
         kernels.adopt(name, kernel.program.kernel.clone(), &[kernel]).ok().map(|it| &*Box::leak(Box::new(it)))
     };
-    kernel.habits.as_step.get(kernel, compile).copied().flatten().unwrap_or(kernel)
+    kernel.habits.as_step.get(kernel.settings(), compile).copied().flatten().unwrap_or(kernel)
 }
 
 /// Gives `None` if nothing has started.

@@ -7,12 +7,15 @@ use std::sync::{
 
 use falx_compiler::passes::fuse::{Obstacle, Stage};
 
-use crate::kernels::{Kernel, compile_in_background};
+use crate::kernels::{Kernel, Settings, compile_in_background};
 
 /// After batches that gained nothing, up to `2^this` times their length goes by before the next. A large launch feels no
 /// delay, and loses more by a missed chance.
-const MAX_BACKOFF_SMALL: usize = 8;
+const MAX_BACKOFF_SMALL: usize = 12;
 const MAX_BACKOFF_LARGE: usize = 4;
+
+/// And never more launches than this, so that a program which changes its ways is noticed.
+const MAX_TO_PASS: usize = 1 << 14;
 
 /// The counts are only a guide, so threads may lose each other's updates.
 pub struct Habits {
@@ -47,13 +50,13 @@ impl Habits {
         let most = 2 + if is_small { MAX_BACKOFF_SMALL } else { MAX_BACKOFF_LARGE };
         let misses = if has_promise { 0 } else { most.min(self.misses.load(Relaxed) + 1) };
         self.misses.store(misses, Relaxed);
-        self.to_pass.store(misses.checked_sub(2).map_or(0, |doublings| len << doublings), Relaxed);
+        self.to_pass.store(misses.checked_sub(2).map_or(0, |doublings| MAX_TO_PASS.min(len << doublings)), Relaxed);
     }
 }
 
 /// A kernel as fusion takes it, once that is ready.
 pub fn stage(kernel: &'static Kernel) -> Option<Result<&'static Stage, Obstacle>> {
-    let stage = kernel.habits.stage.get(kernel, || Stage::new(&kernel.program.kernel))?;
+    let stage = kernel.habits.stage.get(kernel.settings(), || Stage::new(&kernel.program.kernel))?;
     Some(stage.as_ref().map_err(|obstacle| *obstacle))
 }
 
@@ -70,9 +73,9 @@ impl<T> Default for Later<T> {
 }
 
 impl<T: Send + Sync> Later<T> {
-    /// It is made at once for a kernel whose settings are eager.
-    pub fn get(&'static self, kernel: &Kernel, make: impl FnOnce() -> T + Send + 'static) -> Option<&'static T> {
-        if kernel.settings().is_eager() {
+    /// It is made at once under eager settings.
+    pub fn get(&'static self, settings: Settings, make: impl FnOnce() -> T + Send + 'static) -> Option<&'static T> {
+        if settings.is_eager() {
             return Some(self.value.get_or_init(make));
         }
         if self.value.get().is_none() && !self.is_asked.swap(true, Relaxed) {

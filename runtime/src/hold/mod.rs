@@ -9,6 +9,7 @@ mod failures;
 mod graphs;
 mod habits;
 mod list;
+mod moves;
 mod schedule;
 mod start;
 mod timer;
@@ -24,6 +25,7 @@ use std::{
 use falx_compiler::passes::Pass;
 pub use habits::Habits;
 use list::List;
+pub use moves::offer_move;
 pub use timer::release_all;
 
 use crate::{
@@ -44,6 +46,7 @@ const MIN_CPU_ITEMS: u64 = 1 << 13;
 pub struct Memory {
     schedules: schedule::Schedules,
     graphs: graphs::Runs,
+    moves: moves::Moves,
 }
 
 impl Memory {
@@ -97,10 +100,15 @@ pub fn release_conflicts(arguments: &[Argument]) {
 /// Whether [`offer`] might take a launch. Any other counts as one that has gone by.
 #[inline(always)]
 pub fn wants(queue: &Queue, launch: &Launch) -> bool {
+    has_batch() || may_open(queue, launch)
+}
+
+#[inline(always)]
+fn has_batch() -> bool {
     let own = take_own();
     let has_batch = own.is_some();
     put_own(own);
-    has_batch || may_open(queue, launch)
+    has_batch
 }
 
 #[inline(always)]

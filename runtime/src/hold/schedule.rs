@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     habits::{Later, stage},
-    list::{Claim, Held, List},
+    list::{Claim, Held, List, Used},
 };
 use crate::{Device, kernels::Kernel, lock};
 
@@ -152,7 +152,7 @@ impl Schedules {
         let (fusion, recipe): (&'static Fusion, _) = (Box::leak(Box::default()), key.1.clone());
         fusions.insert(key, fusion);
         drop(fusions);
-        fusion.get(first, move || compile(device, &kernels, &recipe));
+        fusion.get(first.settings(), move || compile(device, &kernels, &recipe));
         Some(fusion)
     }
 }
@@ -194,12 +194,13 @@ fn key(list: &List, dropped: &[bool], stages: &[Staged]) -> Vec<u64> {
 }
 
 fn bindings(list: &List, held: &Held, stage: &Stage) -> Vec<Binding> {
-    let claims = list.uses[held.uses.clone()].iter().filter(|it| it.is_passed).map(|it| &list.claims[it.claim]);
-    let bind = |(address_at, claim): (u32, &Claim)| {
+    let uses = list.uses[held.uses.clone()].iter().filter(|it| it.is_passed);
+    let bind = |(address_at, used): (u32, &Used)| {
+        let (claim, inherits) = (&list.claims[used.claim], used.access.inherits());
         let elements = claim.region().start..claim.region().start + claim.region().len;
-        Binding { address_at, allocation: claim.allocation, elements, writes: claim.writes }
+        Binding { address_at, allocation: claim.allocation, elements, writes: claim.writes, inherits }
     };
-    stage.buffers().zip(claims).map(bind).collect()
+    stage.buffers().zip(uses).map(bind).collect()
 }
 
 fn compile(device: Device, kernels: &[&'static Kernel], recipe: &Recipe) -> Option<Fused> {

@@ -11,6 +11,7 @@ use crate::{
     arguments::{Access, Argument, buffers, bytes_of},
     buffer::{Pattern, Region, Replica, Target, check_lengths},
     event::Progress,
+    hold::offer_move,
     submit::{Command, refuse, submit},
     timeline::{Ending, Entry, Timeline},
 };
@@ -36,7 +37,7 @@ impl Queue {
         let (from, to) = (from.region(), Storage::region(&*to));
         let arguments = [Argument::buffer(from, Access::Read), Argument::buffer(to, Access::Replace)];
         check_lengths(from.len, to.len, "buffer").map_err(|error| refuse(self, error, &arguments))?;
-        submit(self, Command::Copy, &arguments)
+        offer_move(self, &arguments, None).map_or_else(|| submit(self, Command::Copy, &arguments), Ok)
     }
 
     /// Sets every element on this queue's device, and ends their failure. [`Buffer::fill`](crate::Buffer::fill) leaves that
@@ -47,7 +48,9 @@ impl Queue {
     /// Memory runs out, or the driver refuses.
     pub fn fill<T: Plain>(&self, to: &mut impl StorageMut<Element = T>, value: T) -> Result<Event> {
         let arguments = [Argument::buffer(Storage::region(&*to), Access::Replace)];
-        submit(self, Command::Fill(Pattern::of(bytes_of(&[value]))), &arguments)
+        let pattern = Pattern::of(bytes_of(&[value]));
+        offer_move(self, &arguments, Some(&pattern))
+            .map_or_else(|| submit(self, Command::Fill(pattern), &arguments), Ok)
     }
 
     /// Starts to bring elements to this queue's device, and returns at once.

@@ -239,38 +239,47 @@ void main(int rounds) {
 }
 
 namespace breadth_first {
-constexpr unsigned UNSEEN = ~0u, TEAM = 32;
+constexpr unsigned UNSEEN = ~0u, PIECE = 128, TEAM = 8;
 
-__global__ void begin(int n, unsigned root, unsigned* R distances, unsigned* R level) {
-    ITEM(n);
-    distances[i] = i == root ? 0 : UNSEEN;
-    if (i == 0) level[0] = root;
+__device__ void list(unsigned vertex, const unsigned* R starts, uint2* R pieces, unsigned* R count) {
+    unsigned start = starts[vertex], end = starts[vertex + 1], more = (end - start + PIECE - 1) / PIECE;
+    unsigned first = atomicAdd(count, more);
+    for (unsigned piece = 0; piece < more; piece++)
+        pieces[first + piece] = {start + piece * PIECE, min(end, start + (piece + 1) * PIECE)};
 }
 
-__global__ void expand(int n, const unsigned* R starts, const unsigned* R targets, const unsigned* R level,
-                       unsigned distance, unsigned* R distances, unsigned* R next, unsigned* R count) {
+__global__ void begin(int n, unsigned root, const unsigned* R starts, unsigned* R distances, uint2* R next, unsigned* R count) {
     ITEM(n);
-    unsigned vertex = level[i / TEAM];
-    for (unsigned edge = starts[vertex] + i % TEAM; edge < starts[vertex + 1]; edge += TEAM) {
+    distances[i] = i == root ? 0 : UNSEEN;
+    if (i == root) list(i, starts, next, count);
+}
+
+__global__ void expand(int n, const unsigned* R starts, const unsigned* R targets, const uint2* R level,
+                       unsigned distance, unsigned* R distances, uint2* R next, unsigned* R count) {
+    ITEM(n);
+    uint2 piece = level[i / TEAM];
+    for (unsigned edge = piece.x + i % TEAM; edge < piece.y; edge += TEAM) {
         unsigned target = targets[edge];
         if (distances[target] == UNSEEN && atomicCAS(&distances[target], UNSEEN, distance) == UNSEEN)
-            next[atomicAdd(count, 1)] = target;
+            list(target, starts, next, count);
     }
 }
 
 void main(int rounds) {
     auto all_starts = load<unsigned>(0), all_targets = load<unsigned>(1), roots = load<unsigned>(2);
-    int n = all_starts.size() - 1;
+    int n = all_starts.size() - 1, most = n + all_targets.size() / PIECE;
     std::vector<unsigned> result(roots.size() * n);
     measure(rounds, result, [&] {
-        unsigned *starts = upload(all_starts), *targets = upload(all_targets), *count = allocate<unsigned>(1);
-        unsigned *distances = allocate<unsigned>(n), *level = allocate<unsigned>(n), *next = allocate<unsigned>(n);
+        unsigned *starts = upload(all_starts), *targets = upload(all_targets);
+        unsigned *distances = allocate<unsigned>(n), *count = allocate<unsigned>(1);
+        uint2 *level = allocate<uint2>(most), *next = allocate<uint2>(most);
+        check(cudaMemsetAsync(count, 0, sizeof(unsigned)));
         for (size_t search = 0; search < roots.size(); search++) {
-            begin OVER(n)(n, roots[search], distances, level);
-            for (unsigned size = 1, distance = 1; size > 0; size = get(count), distance++) {
-                check(cudaMemsetAsync(count, 0, sizeof(unsigned)));
-                expand OVER(size * TEAM)(size * TEAM, starts, targets, level, distance, distances, next, count);
+            begin OVER(n)(n, roots[search], starts, distances, next, count);
+            for (unsigned distance = 1; unsigned pieces = get(count); distance++) {
                 std::swap(level, next);
+                check(cudaMemsetAsync(count, 0, sizeof(unsigned)));
+                expand OVER(pieces * TEAM)(pieces * TEAM, starts, targets, level, distance, distances, next, count);
             }
             download(&result[search * n], distances, n);
         }

@@ -27,6 +27,8 @@ pub struct Binding {
     pub elements: Range<usize>,
     /// Whether the kernel has it by `&mut`.
     pub writes: bool,
+    /// Whether the launch fails if they are failed.
+    pub inherits: bool,
 }
 
 /// One launch.
@@ -115,7 +117,7 @@ impl<'a> Group<'a> {
         refuse_if(has_shifted_views(&Vec::from_iter(earlier().chain(next.bindings))), Obstacle::Overlap)?;
         refuse_if(crosses(), Obstacle::CrossesItems)?;
         refuse_if(next.survey.may_panic, Obstacle::MayPanic)?;
-        refuse_if(first.survey.may_panic && !meets(|old, _| old.writes), Obstacle::SurvivesPanic)?;
+        refuse_if(first.survey.may_panic && !meets(|old, new| old.writes && new.inherits), Obstacle::SurvivesPanic)?;
         let is_independent = !meets(|old, new| old.writes || new.writes);
         refuse_if(is_independent && all().any(|it| it.stage.has_loops), Obstacle::Independent)?;
         self.0.push(next);
