@@ -80,9 +80,10 @@ impl<'a> Region<'a> {
         self.raw.element.align()
     }
 
-    /// Whether all of its buffer is current on a timeline.
-    pub(crate) fn is_on(self, timeline: &Timeline) -> bool {
-        self.raw.known_replica(timeline).is_some_and(|replica| self.raw.contents.is_ready(replica.place, false))
+    /// Whether a timeline has all of it, or can make it without a transfer.
+    pub(crate) fn is_within_reach_of(self, timeline: &Timeline) -> bool {
+        let is_ready = self.raw.known_replica(timeline).is_some_and(|it| self.raw.contents.is_ready(it.place, false));
+        is_ready || !self.absences(timeline).any(|is_absent| is_absent)
     }
 
     /// Its bytes, once its buffer has memory.
@@ -128,7 +129,7 @@ impl<'a> Region<'a> {
         match timeline {
             Some(timeline) => {
                 let replica = self.raw.replica_on(timeline)?;
-                if !self.raw.contents.is_ready(replica.place, false) && self.absences(timeline).any(|it| it) {
+                if !self.is_within_reach_of(timeline) {
                     self.on_device(timeline, false)?;
                 }
                 Ok(self.address(replica))

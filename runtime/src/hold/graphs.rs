@@ -39,6 +39,9 @@ const MIN_LAUNCHES: usize = 200;
 const MAX_INSTANCES: usize = 16;
 const MAX_RUNS: usize = 64;
 
+/// While a kernel is being tuned, one batch in this many does without its graph, so that its launches can be timed.
+const TUNING_PERIOD: usize = 8;
+
 /// How many of a run's latest arguments count as recurring.
 const MAX_RECENT: usize = 4;
 
@@ -87,7 +90,7 @@ impl Runs {
         drop(runs);
     }
 
-    /// Gives whether it has started the batch as a graph, and whether it may start one like it.
+    /// Gives whether it has started the batch, and whether one like it may become a graph.
     pub fn try_to_start(&self, batch: &mut Started, schedule: &Schedule, steps: &[Step]) -> (bool, bool) {
         let list = batch.list;
         let is_eager = steps[0].kernel.settings().is_eager();
@@ -115,6 +118,14 @@ impl Runs {
             bytes: list.bytes.clone(),
         });
         let (recurs, instances) = self.with_run(list, steps, |run| (run.note(&arguments), run.instances.clone()));
+        let is_tuning = |step: &Step| {
+            let mut block = Block::new();
+            step.fill(list, &mut block).kernel.is_tuning(&mut block)
+        };
+        if (launches / list.launches.len()).is_multiple_of(TUNING_PERIOD) && quick.iter().any(is_tuning) {
+            quick.iter().for_each(|step| batch.start_step(step));
+            return (true, true);
+        }
         let graphs = list.queue.timeline().and_then(|it| it.accelerator.graphs());
         let can_update = steps.len() >= MIN_STEPS_TO_UPDATE && graphs.is_some_and(|it| it.can_update());
         if !(recurs || can_update || is_eager) {
@@ -155,6 +166,9 @@ impl Run {
 /// The step's kernel with the device's code for small steps, once it has that.
 fn as_step(list: &List, step: &Step) -> &'static Kernel {
     let (kernel, device) = (step.kernel, list.queue.device());
+    if !kernel.program.constants.is_empty() {
+        return kernel;
+    }
     let items = list.launches[step.launches.start].launch.items();
     let Some(kernels) = device.step_kernels(items) else { return kernel };
     let compile = move || {

@@ -56,6 +56,9 @@ impl Habits {
 
 /// A kernel as fusion takes it, once that is ready.
 pub fn stage(kernel: &'static Kernel) -> Option<Result<&'static Stage, Obstacle>> {
+    if !kernel.program.constants.is_empty() {
+        return Some(Err(Obstacle::Constants));
+    }
     let stage = kernel.habits.stage.get(kernel.settings(), || Stage::new(&kernel.program.kernel))?;
     Some(stage.as_ref().map_err(|obstacle| *obstacle))
 }

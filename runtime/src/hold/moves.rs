@@ -5,6 +5,7 @@ use std::sync::Mutex;
 use falx_compiler::{
     Location, LowerError, Program,
     ir::{Binary, Builder, FloatMode, Op, Scalar, Space},
+    passes::Pass,
     source::Specialization,
 };
 use rustc_hash::FxHashMap;
@@ -31,13 +32,17 @@ pub fn offer_move(queue: &Queue, arguments: &[Argument], pattern: Option<&Patter
     let unit = to.element_align().min(size_of::<u64>());
     let items =
         to.len.checked_mul(to.element_size() / unit).filter(|&it| (1..=graphs::MAX_ITEMS).contains(&(it as u64)))?;
-    if !device.0.kernels.is_jit() || !buffers(arguments).all(|(it, _)| it.is_on(timeline) && it.misalignment() == 0) {
+    let settings = Settings::current();
+    if !settings.allows(Pass::Fuse)
+        || !device.0.kernels.is_jit()
+        || !buffers(arguments).all(|(it, _)| it.is_within_reach_of(timeline) && it.misalignment() == 0)
+    {
         return None;
     }
     let source = SOURCES[usize::from(pattern.is_some())][unit.ilog2() as usize];
     let extents = Extents::new([items]);
     let request = Request { source, extents, covering_group: None, continues: None, is_recorded: false };
-    let (settings, mut moves) = (Settings::current(), lock(&device.0.held.moves.0));
+    let mut moves = lock(&device.0.held.moves.0);
     let kernel = *moves.entry((source as usize, settings, items.ilog2())).or_insert_with(|| Box::leak(Box::default()));
     drop(moves);
     let kernel = (*kernel.get(settings, move || settings.apply(|| device.0.kernels.get(&request, true).ok()))?)?;

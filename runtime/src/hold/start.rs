@@ -77,12 +77,8 @@ impl Started<'_> {
         }
         let schedule = memory.schedules.get(list, &self.dropped);
         let steps = self.steps(&schedule);
-        let (is_graph, may_become_graph) = memory.graphs.try_to_start(self, &schedule, &steps);
-        for step in steps.iter().filter(|_| !is_graph) {
-            if step.uses.is_none() || self.fused(step).is_none() {
-                self.singly(step.launches.clone());
-            }
-        }
+        let (has_started, may_become_graph) = memory.graphs.try_to_start(self, &schedule, &steps);
+        steps.iter().filter(|_| !has_started).for_each(|step| self.start_step(step));
         let may_fuse = schedule.runs.iter().any(|(_, fusion)| !matches!(fusion.ready(), Some(None)));
         may_fuse || may_become_graph || schedule.is_provisional
     }
@@ -102,6 +98,13 @@ impl Started<'_> {
     fn note(&mut self, events: impl Iterator<Item = Progress>) {
         if Arc::strong_count(&self.list.receipts) > 1 {
             self.events.extend(events.map(Event::from));
+        }
+    }
+
+    pub fn start_step(&mut self, step: &Step) {
+        let is_own_kernel = ptr::eq(step.kernel, self.list.launches[step.launches.start].launch.kernel);
+        if is_own_kernel || self.standing_in(step).is_none() {
+            self.singly(step.launches.clone());
         }
     }
 
@@ -136,8 +139,8 @@ impl Started<'_> {
         bound.failure.is_none().then_some(bound)
     }
 
-    /// Gives `None` if nothing has started.
-    fn fused(&mut self, step: &Step) -> Option<()> {
+    /// Starts a kernel that the runtime has made. Gives `None` if nothing has started.
+    fn standing_in(&mut self, step: &Step) -> Option<()> {
         let (list, steps, mut block) = (self.list, slice::from_ref(step), Block::new());
         let (bound, launch) = (self.bind(steps)?, step.fill(list, &mut block));
         let (_span, first) = (launch.span(), list.launches[step.launches.start].launch.origin());

@@ -86,6 +86,10 @@ impl Special {
         !self.best.load(Ordering::Acquire).is_null()
     }
 
+    pub fn is_tuning(&self) -> bool {
+        self.is_tuning.load(Ordering::Acquire)
+    }
+
     /// Its best code so far. It is ready.
     #[inline]
     pub fn best(&self) -> &'static Loaded {

@@ -60,6 +60,11 @@ impl Variants {
 }
 
 impl Kernel {
+    /// Whether a launch would help to tune it, as a step of a graph cannot.
+    pub fn is_tuning(&'static self, block: &mut Block) -> bool {
+        find(&self.variants.sized, block).is_some_and(Special::is_tuning)
+    }
+
     /// The variant with the most knowledge that is ready and suits a launch.
     #[inline]
     pub(super) fn special(&'static self, block: &mut Block, is_captured: bool) -> Option<&'static Special> {

@@ -22,15 +22,12 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use bytemuck::{Pod, cast_slice, pod_collect_to_vec};
-use falx::{DeviceKind, Queue, jit};
-use falx_benches::{median, nvcc, seconds};
+use falx::{DeviceKind, Queue};
+use falx_benches::{median, nvcc, seconds, warm_up};
 use particles::Particle;
 use tempfile::TempDir;
 
 const ROUNDS: usize = 5;
-
-/// Falx's runs before those that count, each followed by a wait for its background compiles.
-const WARM_UPS: usize = 3;
 
 /// Has this program print only the time of one first run, which finds its kernels in the disk cache.
 const CACHED_CHILD: &str = "--cached-child";
@@ -52,11 +49,7 @@ impl Bench {
             println!("{first}");
             process::exit(0);
         }
-        for _ in 0..WARM_UPS {
-            jit::wait_for_compiles();
-            time()?;
-        }
-        jit::wait_for_compiles();
+        warm_up(|| time().map(drop))?;
         let own = median((0..ROUNDS).map(|_| time()).collect::<Result<Vec<_>>>()?);
         let child = Command::new(env::current_exe()?).args([CACHED_CHILD, self.name]).output()?;
         let cached: f64 = String::from_utf8(child.stdout)?.trim().parse().context("the second process failed")?;

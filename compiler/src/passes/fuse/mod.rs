@@ -40,6 +40,8 @@ pub enum Obstacle {
     Waits,
     #[error("one of them has assembly with effects")]
     Assembly,
+    #[error("one of them has `#[constant]` parameters")]
+    Constants,
     #[error("the fused kernel would be too large")]
     TooLarge,
     #[error("their ranges differ")]
