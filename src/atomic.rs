@@ -9,6 +9,7 @@ pub use std::sync::atomic::{AtomicI32, AtomicI64, AtomicIsize, AtomicU32, Atomic
 pub use falx_compiler::source::{Atomic, AtomicF32, AtomicF64};
 
 use crate::DeviceType;
+pub use crate::words::replace_word;
 
 /// The items that an atomic operation or a fence concerns. A narrower scope can be faster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, DeviceType)]

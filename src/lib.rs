@@ -24,6 +24,7 @@
 // Generated code names `::falx`, in this crate too.
 extern crate self as falx;
 
+pub mod algorithms;
 pub mod atomic;
 mod generated;
 mod groups;
@@ -33,6 +34,7 @@ pub mod mirror;
 mod number;
 pub mod target;
 mod view;
+mod words;
 
 pub use falx_compiler::Location;
 pub use falx_compiler::source::{DeviceType, Plain};
@@ -81,6 +83,10 @@ struct LanguagePage;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/groups.md")]
 struct GroupsPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/algorithms.md")]
+struct AlgorithmsPage;
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/runtime.md")]

@@ -44,6 +44,30 @@ pub fn median(samples: impl IntoIterator<Item = f64>) -> f64 {
     samples[samples.len() / 2]
 }
 
+/// Runs an inlined closure as rustc compiles it for the widest vectors of this CPU. `target-cpu=native` would tie the
+/// binary to the machine that built it.
+pub fn with_widest_vectors<T>(work: impl FnOnce() -> T) -> T {
+    #[target_feature(enable = "avx512f")]
+    fn avx512<T>(work: impl FnOnce() -> T) -> T {
+        work()
+    }
+
+    #[target_feature(enable = "avx2")]
+    fn avx2<T>(work: impl FnOnce() -> T) -> T {
+        work()
+    }
+
+    if is_x86_feature_detected!("avx512f") {
+        // SAFETY: just detected.
+        unsafe { avx512(work) }
+    } else if is_x86_feature_detected!("avx2") {
+        // SAFETY: just detected.
+        unsafe { avx2(work) }
+    } else {
+        work()
+    }
+}
+
 /// Compiles for the GPU that is there, to the file `peer` in a new folder.
 pub fn nvcc(source: &str, flags: &[&str]) -> Result<TempDir> {
     let folder = tempfile::tempdir()?;

@@ -25,6 +25,12 @@ pub trait Storage {
     fn region(&self) -> Region<'_>;
 }
 
+/// The number of elements.
+#[doc(hidden)]
+pub fn len_of(storage: &impl Storage) -> usize {
+    storage.region().len
+}
+
 /// A [`Storage`] whose elements can be written through `&mut`.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot write to `{Self}`",

@@ -99,6 +99,12 @@ impl Error {
         self.0.item.as_deref()
     }
 
+    /// A library's refusal of its arguments.
+    #[doc(hidden)]
+    pub fn invalid(message: String) -> Self {
+        Self::new(ErrorKind::Invalid, message)
+    }
+
     pub(crate) fn new(kind: ErrorKind, message: impl ToString) -> Self {
         Cause::new(kind, message.to_string()).into()
     }

@@ -34,7 +34,9 @@ use std::{
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
-pub use arguments::{Arguments, ByValue, KernelCall, LocalLength, Read, Reduce, Source, Storage, StorageMut, Write};
+pub use arguments::{
+    Arguments, ByValue, KernelCall, LocalLength, Read, Reduce, Source, Storage, StorageMut, Write, len_of,
+};
 pub use buffer::{Buffer, DeviceMemory, PinnedMemory, Scope, SubBuffer, SubBufferMut, WriteOnly, scope};
 pub use bundle::load_bundle;
 pub use device::Device;

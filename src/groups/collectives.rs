@@ -58,6 +58,20 @@ impl SubGroup {
         self.ballot(condition) != 0
     }
 
+    /// A bit for each item whose value has the same lowest `bits` bits as this one's. It costs a ballot for each bit.
+    pub fn matching(self, value: u32, bits: u32) -> u64 {
+        let mut peers = u64::MAX.wrapping_shr(64u32.wrapping_sub(self.size() as u32));
+        for bit in 0..bits.min(u32::BITS) {
+            let is_set = value & 1u32.wrapping_shl(bit) != 0;
+            // A ballot needs two items to tell apart.
+            if self.max_size().min(raw::group_size()) > 1 {
+                let set = self.ballot(is_set);
+                peers &= if is_set { set } else { !set };
+            }
+        }
+        peers
+    }
+
     /// The value of the item at position `from`, or the item's own if there is none.
     pub fn shuffle<T: DeviceType + Copy>(self, value: T, from: usize) -> T {
         raw::shuffle(value, if from < self.size() { from } else { self.local_id() })

@@ -8,6 +8,9 @@ use crate::{DeviceType, Number, device};
 /// Implement it, with `#[device]`, on a unit struct that derives `DeviceType`.
 #[device]
 pub trait Operator<T> {
+    /// Whether the order of two values does not matter, which lets [the algorithms](crate::algorithms) do less.
+    const COMMUTES: bool = false;
+
     /// The value that changes no other.
     fn identity() -> T;
 
@@ -23,6 +26,8 @@ macro_rules! operators {
 
         #[device(library)]
         impl<T: $bound> Operator<T> for $name {
+            const COMMUTES: bool = true;
+
             fn identity() -> T {
                 $identity
             }

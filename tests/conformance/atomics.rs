@@ -129,3 +129,19 @@ fn a_reducer_gives_a_plain_kernel_no_narrower_scopes() {
     queue().parallel_for(2000, count(&mut cell, &mut sum)).unwrap();
     assert_eq!([cell.to_vec().unwrap(), sum.to_vec().unwrap()], [[2000], [2000]]);
 }
+
+#[test]
+fn a_value_is_read_and_written_by_words() {
+    #[derive(Clone, Copy, Debug, PartialEq, DeviceType)]
+    #[repr(C)]
+    struct Mixed(u128, f64, [u8; 2], i16, f32);
+
+    #[device]
+    fn replace(index: usize) -> ((Mixed, u32), ([u8; 3], u8)) {
+        let mixed = Mixed(u128::MAX / 7919, -0.3, [1, 2], -3, 4.5);
+        let (short, old) = falx::atomic::replace_word([1, 2, 3], index, 0x0A0B_0C0D);
+        (falx::atomic::replace_word(mixed, index, 0x1234_5678), (short, (old >> 16) as u8))
+    }
+    assert_eq!(replace(0).1, ([0x0D, 0x0C, 0x0B], 3));
+    crate::harness::agrees!(replace, 0..8);
+}

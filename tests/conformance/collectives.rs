@@ -436,3 +436,20 @@ fn a_reduction_gives_a_plain_range_no_local_memory() {
     let error = queue().parallel_for(5, count(4, &mut Buffer::zeroed(1))).unwrap_err();
     assert!(error.message().contains("needs work-groups"), "{error}");
 }
+
+#[test]
+fn items_find_those_whose_low_bits_match() {
+    #[kernel]
+    fn peers(item: NdItem<1>, out: &mut [u64]) {
+        let i = item.global_id(0);
+        out[i] = item.sub_group().matching((i * i) as u32, 5);
+    }
+    for size in [1, 7, 100] {
+        let mut out = Buffer::zeroed(2 * size);
+        queue().parallel_for(NdRange::new([2 * size], [size]), peers(&mut out)).unwrap();
+        for ((i, team), found) in teams(size, queue().device().sub_group_size()).zip(out.to_vec().unwrap()) {
+            let same = team.clone().filter(|it| it * it % 32 == i * i % 32);
+            assert_eq!(found, same.map(|it| 1 << (it - team.start)).sum(), "item {i} in groups of {size}");
+        }
+    }
+}

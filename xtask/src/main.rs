@@ -21,7 +21,7 @@ Packs programs and libLLVM into dist/. Copy that folder to a host and use dist/r
   --release   optimises the tests too; examples and benchmarks always are";
 
 /// The tests that are packed by default. Others call cargo or need no device.
-const DEVICE_TESTS: [&str; 3] = ["check", "conformance", "runtime"];
+const DEVICE_TESTS: [&str; 4] = ["check", "conformance", "properties", "runtime"];
 
 const MOST_BYTES: u64 = 64 << 20;
 

@@ -32,7 +32,7 @@ if [ $# -gt 0 ] && [ -x "$bin/$1" ]; then
     name=$1
     shift
     # The emulated GPUs are not packed.
-    [ "$name" != conformance ] || set -- --skip emulated "$@"
+    case $name in conformance | properties) set -- --skip emulated "$@" ;; esac
     exec "$bin/$name" "$@"
 fi
 echo "usage: $0 NAME [ARGUMENT...], where NAME is one of:" >&2

@@ -16,6 +16,7 @@ impl<'a> Lowering<'a> {
             Intrinsic::Assembly { dialect, is_volatile, result } => {
                 return self.assembly(dialect, is_volatile, result, arguments);
             }
+            Intrinsic::ReplaceWord(layout) => return self.replace_word(&layout(), arguments),
             Intrinsic::Fence => return self.fence(&arguments),
             Intrinsic::Group(intrinsic) => return self.group_intrinsic(intrinsic, arguments),
             _ => {}

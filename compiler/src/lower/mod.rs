@@ -25,6 +25,7 @@ mod ssa;
 mod storage;
 mod value;
 mod vendor;
+mod words;
 
 use std::sync::Arc;
 

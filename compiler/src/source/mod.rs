@@ -112,6 +112,8 @@ pub enum Intrinsic {
     Convert,
     /// Gives the first argument's bits the type of the second.
     Reinterpret,
+    /// From a value of this layout, an index and a `u32`: the value with that word replaced, and the old word.
+    ReplaceWord(fn() -> Layout),
     /// From the `u16` of an IEEE binary16 to `f32`.
     HalfToFloat,
     /// From `f32` to the `u16` of an IEEE binary16.

@@ -4,6 +4,7 @@ pub mod copy;
 mod host_task;
 mod interop;
 mod ledger;
+mod scratch;
 
 use std::{fmt, ptr, sync::Arc, time::Instant};
 

@@ -30,27 +30,11 @@ impl<T: Real> Peer<T> for Rayon<T> {
     }
 }
 
-/// Picks at run time, where `target-cpu=native` would tie the binary to the machine that built it.
 fn native<T: Real>(op: Op, arrays: [&mut [T]; 3]) {
-    #[target_feature(enable = "avx512f")]
-    fn avx512<T: Real>(op: Op, arrays: [&mut [T]; 3]) {
-        loops(op, arrays);
-    }
-
-    #[target_feature(enable = "avx2")]
-    fn avx2<T: Real>(op: Op, arrays: [&mut [T]; 3]) {
-        loops(op, arrays);
-    }
-
-    if is_x86_feature_detected!("avx512f") {
-        // SAFETY: just detected.
-        unsafe { avx512(op, arrays) }
-    } else if is_x86_feature_detected!("avx2") {
-        // SAFETY: just detected.
-        unsafe { avx2(op, arrays) }
-    } else {
-        loops(op, arrays);
-    }
+    falx_benches::with_widest_vectors(
+        #[inline(always)]
+        || loops(op, arrays),
+    );
 }
 
 #[inline(always)]

@@ -20,10 +20,15 @@ use crate::ir::{Kernel, Value};
 const MAX_ROUNDS: usize = 8;
 
 /// Gives a kernel that does the same with less.
-pub fn simplify(mut kernel: Kernel) -> Kernel {
+pub fn simplify(kernel: Kernel) -> Kernel {
+    simplify_unrolling(kernel, 0)
+}
+
+/// The same, where unrolling a loop that uses a private array may make this many values more than usual.
+pub(super) fn simplify_unrolling(mut kernel: Kernel, for_arrays: usize) -> Kernel {
     let mut before = None;
     for _ in 0..MAX_ROUNDS {
-        kernel = rewrite::rewrite(&kernel).0;
+        kernel = rewrite::rewrite(&kernel, for_arrays).0;
         dead::remove(&mut kernel);
         let size = kernel.instructions().fold((0, 0), |(count, results), it| (count + 1, results + it.results.len()));
         if before.replace(size) == Some(size) {
@@ -35,5 +40,5 @@ pub fn simplify(mut kernel: Kernel) -> Kernel {
 
 /// A copy of a kernel, and the bounds that hold for each of its values wherever that is defined.
 pub(super) fn bounded(kernel: &Kernel) -> (Kernel, SecondaryMap<Value, Option<Bounds>>) {
-    rewrite::rewrite(kernel)
+    rewrite::rewrite(kernel, 0)
 }

@@ -9,7 +9,7 @@ use super::bounds::Bounds;
 use super::copies::Copies;
 use super::speculate::cost;
 use super::values::Folder;
-use crate::ir::{Builder, Exit, FloatMode, Instruction, Kernel, Label, Op, Region, RegionData, Value, Values};
+use crate::ir::{Builder, Exit, FloatMode, Instruction, Kernel, Label, Op, Region, RegionData, Space, Value, Values};
 use crate::passes::affine::Affine;
 
 /// The most instructions that may move in front of an `Assert` to compute its words.
@@ -20,11 +20,11 @@ const MAX_UNROLLED_ROUNDS: usize = 32;
 /// A specialised kernel compiles in the background, and gains most where its loops vanish.
 const MAX_SPECIALIZED_UNROLLED_SIZE: usize = 1_024;
 
-pub(super) fn rewrite(source: &Kernel) -> (Kernel, SecondaryMap<Value, Option<Bounds>>) {
+pub(super) fn rewrite(source: &Kernel, for_arrays: usize) -> (Kernel, SecondaryMap<Value, Option<Bounds>>) {
     let (values, targets, edges, continues) = Default::default();
     let (out, copies) = (Folder::new(Builder::like(source)), Copies::find(source));
     let zeros = if source.is_specialized() { Affine::new(source).parameter_zeros } else { SecondaryMap::new() };
-    let mut rewriter = Rewriter { source, zeros, out, copies, values, targets, edges, continues };
+    let mut rewriter = Rewriter { source, zeros, out, copies, values, targets, edges, continues, for_arrays };
     let exit = rewriter.region(source.body);
     rewriter.out.builder.exit(exit);
     rewriter.out.finish()
@@ -58,6 +58,8 @@ pub(super) struct Rewriter<'a> {
     /// How many exits break to each label of the copy, or more after an attempt was given up.
     edges: SecondaryMap<Label, u32>,
     continues: SecondaryMap<Label, u32>,
+    /// What [`MAX_UNROLLED_SIZE`] grows by for a loop that uses a private array.
+    for_arrays: usize,
 }
 
 /// The exit that ends the current region, if control cannot go on in it.
@@ -219,11 +221,14 @@ impl<'a> Rewriter<'a> {
     /// This turns a table's entries into constants, and leaves straight code for if-conversion and widening.
     fn unroll(&mut self, place: Place<'a>, body: Region) -> Option<Diverted> {
         let (scope, start, size) = (self.out.scope(), self.here().len(), self.out.builder.kernel.values.len());
+        let mut memories = self.source.instructions_in(body).filter_map(|it| it.op.memory());
+        let uses_array = memories.any(|memory| matches!(self.source.memories[memory].space, Space::Private { .. }));
         let mut parameters = self.get_all(&place.construct.op.operands());
         let is_roomy = self.source.is_specialized()
             && self.source.float_mode == FloatMode::Exact
             && self.source.values.len() < 8 * MAX_SPECIALIZED_UNROLLED_SIZE;
         let most = if is_roomy { MAX_SPECIALIZED_UNROLLED_SIZE } else { MAX_UNROLLED_SIZE };
+        let most = most + if uses_array { self.for_arrays } else { 0 };
         for _ in 0..=MAX_UNROLLED_ROUNDS {
             let label = self.open(place, &[]);
             self.bind(&self.source.regions[body].parameters, &parameters);

@@ -13,12 +13,14 @@ pub(super) fn waiting_loops(kernel: &Kernel) -> EntitySet<Label> {
         return waiting;
     }
     let (sources, observed) = observations(kernel);
+    let is_one_sub_group = kernel.group.is_some_and(|group| group.items() <= group.sub_group_size);
+    let whole_group = if is_one_sub_group { Scope::SubGroup } else { Scope::Group };
     for instruction in kernel.instructions() {
         let Op::Loop { label, body, .. } = instruction.op else { continue };
         let has = |wanted: &dyn Fn(&Instruction) -> bool| kernel.instructions_in(body).any(wanted);
         if has(&|it| it.results.first().is_some_and(|&result| sources.contains(result)))
             && has(&|it| matches!(it.op, Op::If { condition, .. } if observed.contains(condition)))
-            && !has(&|it| it.op.collective_scope() == Some(Scope::Group))
+            && !has(&|it| it.op.collective_scope() >= Some(whole_group))
         {
             waiting.insert(label);
         }

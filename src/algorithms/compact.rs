@@ -1,0 +1,148 @@
+//! Stable compaction, in one pass over the elements.
+
+use super::recipes::COMPACT;
+use super::tiling::{Held, MAX_HELD, Stretch};
+use super::{Element, Function, board, expect_len, len};
+use crate::atomic::AtomicUsize;
+use crate::mirror::DevicePartialEq;
+use crate::operators::Plus;
+use crate::{Buffer, DeviceType, Event, NdItem, Queue, Result, Storage, StorageMut, device, kernel};
+
+/// Copies the elements for which a predicate is true to the front of `output`, in order.
+///
+/// Their number goes to the one element of `count`. The launch fails if they do not fit.
+pub fn filter<T: Element, F: Function<T, Output = bool>>(
+    queue: &Queue,
+    input: &impl Storage<Element = T>,
+    output: &mut impl StorageMut<Element = T>,
+    count: &mut impl StorageMut<Element = usize>,
+    predicate: F,
+) -> Result<Event> {
+    run::<T, _, false>("filter", queue, input, (output, &mut Buffer::zeroed(0)), count, Where(predicate))
+}
+
+/// As [`filter`], and copies the other elements to the front of `others`, also in order.
+pub fn partition<T: Element, F: Function<T, Output = bool>>(
+    queue: &Queue,
+    input: &impl Storage<Element = T>,
+    (output, others): (&mut impl StorageMut<Element = T>, &mut impl StorageMut<Element = T>),
+    count: &mut impl StorageMut<Element = usize>,
+    predicate: F,
+) -> Result<Event> {
+    run::<T, _, true>("partition", queue, input, (output, others), count, Where(predicate))
+}
+
+/// As [`filter`], of the elements that differ from the one before them.
+pub fn unique<T: Element + PartialEq + DevicePartialEq>(
+    queue: &Queue,
+    input: &impl Storage<Element = T>,
+    output: &mut impl StorageMut<Element = T>,
+    count: &mut impl StorageMut<Element = usize>,
+) -> Result<Event> {
+    run::<T, _, false>("unique", queue, input, (output, &mut Buffer::zeroed(0)), count, FirstOfRun)
+}
+
+fn run<T: Element, C: Choice<T>, const KEEPS_OTHERS: bool>(
+    name: &str,
+    queue: &Queue,
+    input: &impl Storage<Element = T>,
+    (output, others): (&mut impl StorageMut<Element = T>, &mut impl StorageMut<Element = T>),
+    count: &mut impl StorageMut<Element = usize>,
+    choice: C,
+) -> Result<Event> {
+    expect_len(name, "count", count, 1)?;
+    let (tiling, len) = (COMPACT.on(queue.device(), size_of::<T>()), len(input));
+    if len == 0 {
+        return queue.parallel_for(1, found_none(input, count));
+    }
+    let mut board = board::new::<usize>(tiling, len);
+    let call = compact_tiles::<T, C, KEEPS_OTHERS>(input, choice, output, others, count, &mut board);
+    queue.parallel_for(tiling.range(len), call)
+}
+
+/// Unlike a fill, this passes on a failure of the input.
+#[kernel]
+pub(super) fn found_none<T: Element>(i: usize, input: &[T], count: &mut [usize]) {
+    count[i] = input.len();
+}
+
+/// Says whether to keep the element at an index.
+#[device]
+trait Choice<T>: DeviceType + Copy {
+    fn keeps(&self, element: T, index: usize, input: &[T]) -> bool;
+}
+
+#[derive(Clone, Copy, DeviceType)]
+struct Where<F>(F);
+
+#[device]
+impl<T, F: Function<T, Output = bool>> Choice<T> for Where<F> {
+    fn keeps(&self, element: T, _: usize, _: &[T]) -> bool {
+        self.0.call(element)
+    }
+}
+
+#[derive(Clone, Copy, DeviceType)]
+struct FirstOfRun;
+
+#[device]
+impl<T: Copy + PartialEq> Choice<T> for FirstOfRun {
+    fn keeps(&self, element: T, index: usize, input: &[T]) -> bool {
+        input.get(index.wrapping_sub(1)).is_none_or(|before| *before != element)
+    }
+}
+
+#[kernel]
+fn compact_tiles<T: Element, C: Choice<T>, const KEEPS_OTHERS: bool>(
+    item: NdItem<1>,
+    input: &[T],
+    choice: C,
+    output: &mut [T],
+    others: &mut [T],
+    count: &mut [usize],
+    board: &[AtomicUsize],
+) {
+    let shared: &mut [usize; 33] = item.local();
+    let tile = board::draw_tile(item, board, item.local());
+    let (tiling, sub_group, len) = (COMPACT.of(item, size_of::<T>()), item.sub_group(), input.len());
+    // A bit for each slot says whether it is kept.
+    let load = |stretch: Stretch| -> (Held<T>, u32) {
+        let (held, mut kept) = (stretch.load(input, input[0]), 0);
+        stretch.visit(|slot, place| kept |= u32::from(choice.keeps(held[slot], place.index(), input)) << slot);
+        (held, kept)
+    };
+    let (mut held, mut kept, mut total) = ([input[0]; MAX_HELD], 0, 0);
+    for round in 0..tiling.rounds_in(tile, len) {
+        (held, kept) = load(tiling.stretch(item, tile, round, len));
+        total += kept.count_ones();
+    }
+    let total = sub_group.reduce(total, Plus) as usize;
+    let start = board::total_before::<usize, Plus>(item, board, tile, total, shared);
+    assert!(start + total <= output.len(), "more elements are kept than the {} that fit", output.len());
+    if tile + 1 == item.group_range(0) && item.local_id(0) + 1 == tiling.items {
+        count[0] = start + total;
+    }
+
+    let (output, lower_lanes) = (&mut output[start..][..total], (1u64 << sub_group.local_id()) - 1);
+    let mut written = 0;
+    for round in 0..tiling.rounds_in(tile, len) {
+        let stretch = tiling.stretch(item, tile, round, len);
+        if tiling.rounds > 1 {
+            (held, kept) = load(stretch);
+        }
+        for slot in 0..tiling.each {
+            let is_kept = kept & (1 << slot) != 0;
+            let row = sub_group.ballot(is_kept);
+            let place = (written + (row & lower_lanes).count_ones()) as usize;
+            if is_kept & (place < output.len()) {
+                output[place] = held[slot];
+            }
+            if KEEPS_OTHERS && !is_kept && stretch.index(slot) < len {
+                let place = stretch.index(slot) - start - place;
+                assert!(place < others.len(), "more elements are left over than the {} that fit", others.len());
+                others[place] = held[slot];
+            }
+            written += row.count_ones();
+        }
+    }
+}
