@@ -242,8 +242,7 @@ impl<'a> Generator<'a> {
             // They give barriers their lines, and a CPU's barriers are no instructions.
             kernel.regions.values_mut().for_each(|region| region.instructions.retain(|it| !matches!(it.op, Op::At(_))));
         }
-        let kernel = passes::simplify(kernel);
-        let kernel = if is_gpu { passes::arrays_to_registers(kernel) } else { kernel };
+        let kernel = passes::arrays_to_registers(passes::simplify(kernel), is_gpu);
         match kernel.private_size() {
             size if size > MAX_PRIVATE_SIZE => Err(GenerateError::PrivateArraysTooLarge(size)),
             _ if is_gpu && kernel.arguments_size > MAX_GPU_ARGUMENTS_SIZE => {

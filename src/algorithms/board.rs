@@ -37,8 +37,8 @@ pub fn draw_tile(item: NdItem<1>, cells: &[AtomicUsize], shared: &mut usize) -> 
         *shared = if cells.is_empty() { 0 } else { cells[0].fetch_add(1, Ordering::Relaxed) };
     }
     item.barrier();
-    // This shows the compiler that a sub-group agrees on it.
-    item.sub_group().broadcast(*shared, 0)
+    // This shows the compiler that a sub-group agrees on it, and how large it can be.
+    item.sub_group().broadcast(*shared, 0).min(item.group_range(0) - 1)
 }
 
 /// From each sub-group's own total, gives it that of all before it in the launch. `shared` has room for one more than

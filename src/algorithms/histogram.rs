@@ -25,7 +25,7 @@ pub fn histogram<T: DeviceType + Copy, F: Function<T, Output = usize>>(
         return queue.parallel_for(len, count_each(input, bin, counts));
     }
     let tiling = tiling::<T>(queue.device(), len);
-    queue.parallel_for(tiling.range(len), count_tiles(input, bin, tiling.rounds, counts, bins))
+    queue.parallel_for(tiling.range(len), count_tiles(input, bin, tiling.rounds, counts, bins + 1))
 }
 
 /// The tiling of a kernel that calls [`tally`].
@@ -56,7 +56,9 @@ fn count_tiles<T: DeviceType + Copy, F: Function<T, Output = usize>>(
     counts: &[AtomicUsize],
     #[local] own: &mut [AtomicU32],
 ) {
-    tally(item, input, rounds, (own, counts), 1, |element, _| bin.call(element));
+    // One more count takes the elements that have no bin, which spares each a branch.
+    let own = &mut own[..counts.len() + 1];
+    tally(item, input, rounds, (own, counts), 1, |element, _| bin.call(element).min(counts.len()));
 }
 
 /// Counts each element of the group's tile in as many bins as `ways`, first in `own` and then in `counts`.
@@ -80,16 +82,14 @@ pub(super) fn tally<T: DeviceType + Copy>(
         let held = stretch.load(input, padding);
         stretch.visit(|slot, _| {
             for way in 0..ways {
-                if let Some(count) = own.get(bin(held[slot], way)) {
-                    count.fetch_add(1, Ordering::Relaxed);
-                }
+                own[bin(held[slot], way)].fetch_add(1, Ordering::Relaxed);
             }
         });
     }
     item.barrier();
     for bin in (item.local_id(0)..own.len()).step_by(tiling.items) {
         let count = *own[bin].get_mut();
-        if count != 0 {
+        if count != 0 && bin < counts.len() {
             counts[bin].fetch_add(count as usize, Ordering::Relaxed);
         }
     }

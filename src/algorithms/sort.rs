@@ -208,6 +208,7 @@ fn sort_by_byte<K: Key, V: Element>(
         let (held_keys, held_values) = (staged.load(staged_keys, K::LAST), load_values(staged, staged_values));
         for slot in 0..tiling.each {
             let place = shifts[usize::from(held_keys[slot].byte(byte))].wrapping_add(staged.index(slot));
+            let place = if to_keys.len() < 1 << 31 { place as u32 as usize } else { place };
             if place < to_keys.len() {
                 to_keys[place] = held_keys[slot];
                 if size_of::<V>() > 0 {
@@ -306,24 +307,27 @@ fn count_to_places(
 fn stage<K: Key, V: Element>(
     item: NdItem<1>,
     tiling: Tiling,
-    counters: &[AtomicU32],
+    counters: &mut [AtomicU32],
     (keys, values): (&Held<K>, &Held<V>),
     byte: usize,
     (staged_keys, staged_values): (&mut [K], &mut [V]),
 ) {
     let (sub_group, size) = (item.sub_group(), tiling.size());
     let (staged_keys, staged_values) = (&mut staged_keys[..size], &mut staged_values[..size]);
-    let lanes_up_to_own = u64::MAX >> (63 - sub_group.local_id());
+    let (lower_lanes, higher_lanes) = (!(u64::MAX << sub_group.local_id()), (u64::MAX - 1) << sub_group.local_id());
+    // This hides that the digits are those that were counted, which the compiler would keep in registers till now.
+    let byte = sub_group.broadcast(byte as u32, 0) as usize;
     for slot in 0..tiling.each {
-        // Of the items with one digit, the last takes places for all.
         let digit = keys[slot].byte(byte);
         let peers = sub_group.matching(u32::from(digit), u8::BITS);
-        let (last, rank) = ((peers | 1).ilog2() as usize, (peers & lanes_up_to_own).count_ones());
-        let mut first = 0;
-        if last == sub_group.local_id() {
-            first = counters[sub_group.id() * DIGITS + usize::from(digit)].fetch_add(rank, Ordering::Relaxed);
+        let counter = counters[sub_group.id() * DIGITS + usize::from(digit)].get_mut();
+        let place = *counter + (peers & lower_lanes).count_ones();
+        sub_group.barrier();
+        // Of the items with one digit, the last moves its counter on for all.
+        if peers & higher_lanes == 0 {
+            *counter = place + 1;
         }
-        let place = (sub_group.shuffle(first, last % tiling.lanes) + rank - 1).min(size as u32 - 1) as usize;
+        let place = place.min(size as u32 - 1) as usize;
         (staged_keys[place], staged_values[place]) = (keys[slot], values[slot]);
         sub_group.barrier();
     }

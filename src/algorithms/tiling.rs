@@ -16,6 +16,8 @@ pub type Held<T> = [T; MAX_HELD];
 
 /// The lanes of the CPU's sub-groups. Groups on other devices have more items.
 const CPU_LANES: usize = 16;
+/// What its registers hold.
+const CPU_HELD: usize = 8;
 /// The `check` device is slow, and two of the widest sub-groups show it all that more would.
 const CHECK_ITEMS: usize = 128;
 /// The bytes of a GPU's widest access.
@@ -54,6 +56,7 @@ impl Recipe {
         let (size, lanes) = (element_size.max(1), sub_group_size.min(items));
         let each = (self.gpu.1 / size).clamp(1, MAX_HELD);
         if items <= CPU_LANES {
+            let each = each.min(CPU_HELD);
             return Tiling { items, lanes, width: 1, each, rounds: (self.cpu.1 / (items * each * size)).max(1) };
         }
         let is_wide = self.is_wide && WIDE % size == 0 && each * size % WIDE == 0;

@@ -2,7 +2,13 @@
 
 use super::operators::Operator;
 use super::raw;
+use crate::target::{self, Target};
 use crate::{DeviceType, Plain, device};
+
+/// The ballot of the items that agree with this one on whether the operand is 0. Only in this form does NVIDIA's
+/// assembler test several bits at once, which halves the cost of [`SubGroup::matching`].
+const AGREEING_PTX: &str =
+    "{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, -1; @!p not.b32 %0, %0; }";
 
 /// A work-group, from [`NdItem::group`](super::NdItem::group). All its items must reach each of its operations.
 #[derive(Clone, Copy, Debug, DeviceType)]
@@ -61,13 +67,19 @@ impl SubGroup {
     /// A bit for each item whose value has the same lowest `bits` bits as this one's. It costs a ballot for each bit.
     pub fn matching(self, value: u32, bits: u32) -> u64 {
         let mut peers = u64::MAX.wrapping_shr(64u32.wrapping_sub(self.size() as u32));
+        if raw::group_size() == 1 {
+            return peers;
+        }
         for bit in 0..bits.min(u32::BITS) {
-            let is_set = value & 1u32.wrapping_shl(bit) != 0;
-            // A ballot needs two items to tell apart.
-            if self.max_size().min(raw::group_size()) > 1 {
-                let set = self.ballot(is_set);
-                peers &= if is_set { set } else { !set };
-            }
+            let mask = 1u32.wrapping_shl(bit);
+            // The first ballot is a plain one, so that lowering sees to it that all items are here.
+            peers &= if bit > 0 && matches!(target::current(), Target::Cuda { .. }) {
+                // SAFETY: it writes only its result and its own predicate, and all items run it.
+                u64::from(unsafe { target::ptx_volatile::<u32>(AGREEING_PTX, (value & mask,)) })
+            } else {
+                let set = self.ballot(value & mask != 0);
+                if value & mask != 0 { set } else { !set }
+            };
         }
         peers
     }

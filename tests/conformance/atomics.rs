@@ -137,11 +137,11 @@ fn a_value_is_read_and_written_by_words() {
     struct Mixed(u128, f64, [u8; 2], i16, f32);
 
     #[device]
-    fn replace(index: usize) -> ((Mixed, u32), ([u8; 3], u8)) {
+    fn replace(index: usize) -> ((u128, f64), ([u8; 2], i16, f32), u32, ([u8; 3], u32)) {
         let mixed = Mixed(u128::MAX / 7919, -0.3, [1, 2], -3, 4.5);
-        let (short, old) = falx::atomic::replace_word([1, 2, 3], index, 0x0A0B_0C0D);
-        (falx::atomic::replace_word(mixed, index, 0x1234_5678), (short, (old >> 16) as u8))
+        let (Mixed(a, b, c, d, e), old) = falx::atomic::replace_word(mixed, index, 0x1234_5678);
+        ((a, b), (c, d, e), old, falx::atomic::replace_word([1, 2, 3], index, 0x0A0B_0C0D))
     }
-    assert_eq!(replace(0).1, ([0x0D, 0x0C, 0x0B], 3));
-    crate::harness::agrees!(replace, 0..8);
+    assert_eq!(replace(0).3, ([0x0D, 0x0C, 0x0B], 0x03_0201));
+    crate::harness::agrees!(replace, 0..9);
 }

@@ -1,6 +1,6 @@
-//! Keeps a GPU thread's arrays in registers.
+//! Keeps an item's arrays in registers.
 //!
-//! An array that is indexed at run time is in device memory there. So loops of few rounds that use arrays are unrolled far
+//! An array that is indexed at run time is in memory. So loops of few rounds that use arrays are unrolled far
 //! beyond the usual size, and each array whose indices are then all constant becomes one value for each element.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,10 +10,9 @@ use cranelift_entity::SecondaryMap;
 use super::simplify::{simplify, simplify_unrolling};
 use crate::ir::{Builder, Exit, Instruction, Kernel, Label, Memory, Op, Region, Scalar, Space, Value};
 
-/// The most values that unrolling one loop may make.
-const MAX_UNROLLED_SIZE: usize = 16_000;
-/// A kernel that would grow past this many instructions would take too long to compile.
-const MAX_SIZE: usize = 18_000;
+/// The most instructions that a kernel may grow to. LLVM optimises a longer one less, and the CPU multiplies its code.
+const MAX_GPU_SIZE: usize = 16_000;
+const MAX_CPU_SIZE: usize = 4_000;
 /// No thread has registers for a longer array.
 const MAX_ELEMENTS: u32 = 256;
 
@@ -21,11 +20,13 @@ const MAX_ELEMENTS: u32 = 256;
 type Slot = (Memory, u128);
 
 /// Gives a simplified kernel with as few private arrays as it can have.
-pub fn arrays_to_registers(kernel: Kernel) -> Kernel {
-    if kernel.private_size() == 0 {
+pub fn arrays_to_registers(kernel: Kernel, is_gpu: bool) -> Kernel {
+    // Without groups, the CPU's registers go to running several vectors of items at once.
+    if kernel.private_size() == 0 || !is_gpu && kernel.group.is_none() {
         return kernel;
     }
-    let unrolled = simplify_unrolling(kernel.clone(), MAX_UNROLLED_SIZE);
+    let most = if is_gpu { MAX_GPU_SIZE } else { MAX_CPU_SIZE };
+    let unrolled = simplify_unrolling(kernel.clone(), most);
     let arrays = constantly_indexed(&unrolled);
     if arrays.is_empty() {
         return kernel;
@@ -34,7 +35,7 @@ pub fn arrays_to_registers(kernel: Kernel) -> Kernel {
     let mut promoter = Promoter { out: Builder::resume(unrolled), arrays, carried, loaded };
     promoter.region(body, BTreeMap::new());
     let promoted = simplify(promoter.out.kernel);
-    if promoted.instructions().count() > MAX_SIZE { kernel } else { promoted }
+    if promoted.instructions().count() > most { kernel } else { promoted }
 }
 
 fn constantly_indexed(kernel: &Kernel) -> BTreeSet<Memory> {

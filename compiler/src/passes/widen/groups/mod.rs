@@ -76,12 +76,17 @@ pub(super) fn distribute(kernel: &Kernel, group: Group, simd: Simd, widening: Wi
     }
     let hardware = Hardware::Cpu(simd);
     let register_lanes = layout.lanes.min((simd.register_size / 4) as u16);
-    let gang = gang_kernel(&source, layout, hardware);
+    let mut gang = gang_kernel(&source, layout, hardware);
+    // A lone gang has no other to meet or to give way to.
+    let is_alone = layout.gangs() == 1;
+    for region in gang.regions.values_mut().filter(|_| is_alone) {
+        region.instructions.retain(|it| !matches!(it.op, Op::Barrier(_)));
+    }
     // Local atomics are plain accesses by now, so the source must say who waits.
-    let may_wait = !waiting_loops(&source).is_empty();
+    let may_wait = !is_alone && !waiting_loops(&source).is_empty();
     let gang = with_one_return(simplify(gang));
     let registers = layout.gangs() as usize * usize::from(layout.lanes / register_lanes);
-    let is_unrolled = layout.gangs() == 1
+    let is_unrolled = is_alone
         || layout.lanes > 1
             && gang.instructions().any(|it| matches!(it.op, Op::Barrier(_)))
             && registers * gang.instructions().count() <= MAX_UNROLLED_SIZE;
