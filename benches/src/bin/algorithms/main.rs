@@ -5,7 +5,7 @@ mod on_cuda;
 
 use anyhow::{Result, bail};
 use falx::{DeviceKind, Queue};
-use falx_benches::{median, seconds};
+use falx_benches::{median, seconds, warm_up};
 
 const USAGE: &str = "usage: algorithms [--peers=LIBRARY] [--sizes=LOG2,…] [NAME…]
 
@@ -14,8 +14,7 @@ const USAGE: &str = "usage: algorithms [--peers=LIBRARY] [--sizes=LOG2,…] [NAM
   NAME      runs the rows whose names start with it";
 
 const SAMPLES: usize = 11;
-/// Enough rounds for the JIT to have seen each kernel and tuned it.
-const WARM_UP: usize = 6;
+const WARM_UP: usize = 2;
 
 #[derive(Default)]
 struct Options {
@@ -61,15 +60,15 @@ fn main() -> Result<()> {
 /// One way to do a row's work. It gives the seconds that it took.
 type Contender<'a> = &'a mut dyn FnMut() -> Result<f64>;
 
-/// Runs each in turn, again and again, and gives their medians.
+/// Runs each in turn, again and again, and gives their medians. The first is Falx.
 fn race(contenders: &mut [Contender]) -> Result<Vec<f64>> {
+    warm_up(|| contenders[0]().map(drop))?;
     let mut samples = vec![Vec::new(); contenders.len()];
     for round in 0..WARM_UP + SAMPLES {
         for (contender, samples) in contenders.iter_mut().zip(&mut samples) {
             let time = contender()?;
             samples.extend((round >= WARM_UP).then_some(time));
         }
-        falx::jit::wait_for_compiles();
     }
     Ok(samples.into_iter().map(median).collect())
 }
