@@ -107,3 +107,11 @@ struct InteropPage;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/optimiser.md")]
 struct OptimiserPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/targets.md")]
+struct TargetsPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/bundles.md")]
+struct BundlesPage;

@@ -41,7 +41,12 @@ pub extern "C" fn kernels_device() -> *const c_char {
 ///
 /// The pointers are as `kernels.h` says.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn kernels_moving_average(input: *const f32, output: *mut f32, count: usize, window: usize) -> *const c_char {
+pub unsafe extern "C" fn kernels_moving_average(
+    input: *const f32,
+    output: *mut f32,
+    count: usize,
+    window: usize,
+) -> *const c_char {
     match (count, window) {
         (_, 0) => return c"the window is empty".as_ptr(),
         // An empty vector's pointer may be null, which a slice's may not.
@@ -49,7 +54,8 @@ pub unsafe extern "C" fn kernels_moving_average(input: *const f32, output: *mut 
         _ => {}
     }
     // SAFETY: the caller's promise.
-    let (input, output) = unsafe { (slice::from_raw_parts(input, count + window - 1), slice::from_raw_parts_mut(output, count)) };
+    let (input, output) =
+        unsafe { (slice::from_raw_parts(input, count + window - 1), slice::from_raw_parts_mut(output, count)) };
     let Err(error) = run(input, window, output) else { return ptr::null() };
     FAILURE.set(c_string(error));
     FAILURE.with_borrow(|text| text.as_ptr())
