@@ -40,7 +40,7 @@ macro_rules! chapter {
             program!(example $example |has_passed, _| has_passed);
             #[allow(unused, reason = "it is not finished")]
             mod unfinished {
-                program!(exercise $exercise |_, is_solved| !is_solved);
+                program!(exercise $exercise |has_passed, is_solved| !has_passed && !is_solved);
             }
             program!(solution $solution |has_passed, is_solved| has_passed && is_solved);
         }
