@@ -220,3 +220,33 @@ fn a_group_that_turns_a_tile_is_right_in_every_tiling() {
         }
     }
 }
+
+/// A binary search among ten keys, whose upper end moves to the middle plus `overshoot`.
+fn search(overshoot: u128) -> Case {
+    let mut s = Sketch::new(1);
+    let (keys, to, id) = (s.slice(Scalar::I64, false), s.slice(Scalar::I64, true), s.id(0));
+    let (zero, length, fuel) = (s.index(0), s.length(keys), s.constant(Scalar::I32, 50));
+    let found = s.repeat(&[zero, length, fuel], &[Scalar::I64], |s, label, state| {
+        let [is_over, is_spent] =
+            [s.compare(Compare::UnsignedLessOrEqual, state[1], state[0]), s.test(Compare::Equal, state[2], 0)];
+        [is_over, is_spent].into_iter().for_each(|stops| s.when(stops, |_, _| break_with(label, &state[..1])));
+        let sum = s.binary(Binary::Add, state[0], state[1]);
+        let middle = s.with(Binary::UnsignedDiv, sum, 2);
+        let key = s.read(keys, middle);
+        let is_below = s.compare(Compare::UnsignedLess, key, id);
+        let [low, high] = [1, overshoot].map(|more| s.with(Binary::Add, middle, more));
+        let next =
+            [s.select(is_below, low, state[0]), s.select(is_below, state[1], high), s.with(Binary::Sub, state[2], 1)];
+        continue_with(label, &next)
+    });
+    s.write(to, id, found[0]);
+    let buffers = vec![Data::new(Scalar::I64, (0..10).map(|key| 3 * key)), Data::new(Scalar::I64, vec![0; 32])];
+    Case { kernel: s.finish(), range: [1, 1, 32], buffers }
+}
+
+#[test]
+fn a_loop_keeps_its_checks_unless_its_bounds_hold_in_every_round() {
+    let cases = [search(0), search(7)];
+    assert_eq!(cases.each_ref().map(|case| checks(&for_launch(case, true))), [0, 1]);
+    cases.iter().for_each(|case| check_each_choice(case, true));
+}

@@ -9,7 +9,7 @@ use falx_compiler::{
 const MAX_SHAPES: usize = 16;
 /// The work after which a compile is likely to pay, in items. A launch counts for at least [`LAUNCH_WORK`].
 const ENOUGH_WORK: u64 = 1 << 21;
-const LAUNCH_WORK: u64 = 1 << 13;
+const LAUNCH_WORK: u64 = 1 << 15;
 /// How many launches that no variant suits are seen before one is made for all of them.
 const MIN_STRAYS: u32 = 24;
 

@@ -15,6 +15,7 @@ const INDEX_TYPES: [&str; 2] = ["unsigned long", "int"];
 const PRELUDE: &str = "
 typedef unsigned char uchar;
 typedef unsigned long ulong;
+#pragma nv_diag_suppress declared_but_not_referenced
 #define local __shared__
 #define atomic_add atomicAdd
 #define atomic_add_float atomicAdd

@@ -91,7 +91,8 @@ impl Folder {
         fresh.map_or(self.bounds(value), |fresh| fresh.meet(self.bounds(value)))
     }
 
-    fn close_bounds(&self, value: Value) -> Bounds {
+    /// What is known of a value here, with all that has been learnt of its operands.
+    pub(super) fn close_bounds(&self, value: Value) -> Bounds {
         self.bounds_within(value, MAX_DEPTH)
     }
 

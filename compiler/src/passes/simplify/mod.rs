@@ -7,6 +7,7 @@ mod bounds;
 mod copies;
 mod dead;
 mod forward;
+mod loops;
 mod rewrite;
 mod speculate;
 mod values;

@@ -9,22 +9,17 @@ use super::bounds::Bounds;
 use super::copies::Copies;
 use super::speculate::cost;
 use super::values::Folder;
-use crate::ir::{Builder, Exit, FloatMode, Instruction, Kernel, Label, Op, Region, RegionData, Space, Value, Values};
+use crate::ir::{Builder, Exit, Instruction, Kernel, Label, Op, Region, RegionData, Value, Values};
 use crate::passes::affine::Affine;
 
 /// The most instructions that may move in front of an `Assert` to compute its words.
 const MAX_REPORT_SIZE: usize = 6;
-/// The most values that unrolling a loop may make.
-const MAX_UNROLLED_SIZE: usize = 256;
-const MAX_UNROLLED_ROUNDS: usize = 32;
-/// A specialised kernel compiles in the background, and gains most where its loops vanish.
-const MAX_SPECIALIZED_UNROLLED_SIZE: usize = 1_024;
 
 pub(super) fn rewrite(source: &Kernel, for_arrays: usize) -> (Kernel, SecondaryMap<Value, Option<Bounds>>) {
-    let (values, targets, edges, continues) = Default::default();
+    let (values, targets, edges, continues, guesses) = Default::default();
     let (out, copies) = (Folder::new(Builder::like(source)), Copies::find(source));
     let zeros = if source.is_specialized() { Affine::new(source).parameter_zeros } else { SecondaryMap::new() };
-    let mut rewriter = Rewriter { source, zeros, out, copies, values, targets, edges, continues, for_arrays };
+    let mut rewriter = Rewriter { source, zeros, out, copies, values, targets, edges, continues, guesses, for_arrays };
     let exit = rewriter.region(source.body);
     rewriter.out.builder.exit(exit);
     rewriter.out.finish()
@@ -50,20 +45,22 @@ pub(super) struct Target<'a> {
 pub(super) struct Rewriter<'a> {
     pub(super) source: &'a Kernel,
     pub(super) out: Folder,
-    copies: Copies,
+    pub(super) copies: Copies,
     /// How many low bits are zero in each loop parameter.
     zeros: SecondaryMap<Value, u32>,
     values: SecondaryMap<Value, Option<Value>>,
     targets: SecondaryMap<Label, Option<Target<'a>>>,
     /// How many exits break to each label of the copy, or more after an attempt was given up.
-    edges: SecondaryMap<Label, u32>,
-    continues: SecondaryMap<Label, u32>,
-    /// What [`MAX_UNROLLED_SIZE`] grows by for a loop that uses a private array.
-    for_arrays: usize,
+    pub(super) edges: SecondaryMap<Label, u32>,
+    pub(super) continues: SecondaryMap<Label, u32>,
+    /// What the budget for unrolling grows by for a loop that uses a private array.
+    pub(super) for_arrays: usize,
+    /// For a loop of the copy, the most that each parameter is supposed to be, until a round contradicts that.
+    pub(super) guesses: SecondaryMap<Label, Vec<Option<u128>>>,
 }
 
 /// The exit that ends the current region, if control cannot go on in it.
-type Diverted = Option<Exit>;
+pub(super) type Diverted = Option<Exit>;
 
 impl<'a> Rewriter<'a> {
     pub(super) fn get(&mut self, value: Value) -> Value {
@@ -82,7 +79,7 @@ impl<'a> Rewriter<'a> {
         values.iter().zip(copies).for_each(|(&value, &copy)| self.values[value] = Some(copy));
     }
 
-    fn define_all(&mut self, values: &[Value]) -> Values {
+    pub(super) fn define_all(&mut self, values: &[Value]) -> Values {
         let copies: Values =
             values.iter().map(|&value| self.out.builder.new_value(self.source.type_of(value))).collect();
         self.bind(values, &copies);
@@ -97,12 +94,12 @@ impl<'a> Rewriter<'a> {
         self.values[results[0]] = Some(self.out.compute(op, self.source.type_of(results[0])));
     }
 
-    fn here(&mut self) -> &mut Vec<Instruction> {
+    pub(super) fn here(&mut self) -> &mut Vec<Instruction> {
         &mut self.out.builder.kernel.regions[self.out.builder.region].instructions
     }
 
     /// Appends a region's instructions to the current one, and gives its exit.
-    fn region(&mut self, region: Region) -> Exit {
+    pub(super) fn region(&mut self, region: Region) -> Exit {
         let RegionData { instructions, exit, .. } = &self.source.regions[region];
         let mut rest = &instructions[..];
         while let [construct, tail @ ..] = rest {
@@ -130,6 +127,9 @@ impl<'a> Rewriter<'a> {
             Exit::Continue(label, values) => {
                 let copy = self.target(label).copy;
                 self.continues[copy] += 1;
+                for (guess, &value) in self.guesses[copy].iter_mut().zip(&values) {
+                    *guess = guess.filter(|&most| self.out.close_bounds(value).high <= most);
+                }
                 Exit::Continue(copy, values)
             }
             exit => exit,
@@ -140,7 +140,7 @@ impl<'a> Rewriter<'a> {
         self.targets[label].expect("an exit aims at an enclosing construct")
     }
 
-    fn open(&mut self, place: Place<'a>, extra: &'a [Value]) -> Label {
+    pub(super) fn open(&mut self, place: Place<'a>, extra: &'a [Value]) -> Label {
         let copy = self.out.builder.new_label();
         self.targets[place.construct.op.label().expect("it is a construct")] = Some(Target { place, copy, extra });
         copy
@@ -161,10 +161,8 @@ impl<'a> Rewriter<'a> {
                 return diverted;
             }
             Op::Loop { ref initial, body, .. } => {
-                let (label, initial) = (self.open(place, &[]), self.get_all(initial));
-                let parameters = self.define_all(&self.source.regions[body].parameters);
-                let body = self.nested(|this| this.region(body));
-                self.out.builder.kernel.regions[body].parameters = parameters;
+                let initial = self.get_all(initial);
+                let (label, body) = self.loop_body(place, &initial, body);
                 let results = self.define_all(results);
                 self.out.builder.push(Op::Loop { label, initial, body }, results);
                 return (self.edges[label] == 0).then_some(Exit::Unreachable);
@@ -213,38 +211,6 @@ impl<'a> Rewriter<'a> {
                 self.out.builder.push(Op::Block { label, body }, results);
             }
         }
-        None
-    }
-
-    /// Copies a short loop round by round if constants decide each of its exits, and otherwise leaves no trace.
-    ///
-    /// This turns a table's entries into constants, and leaves straight code for if-conversion and widening.
-    fn unroll(&mut self, place: Place<'a>, body: Region) -> Option<Diverted> {
-        let (scope, start, size) = (self.out.scope(), self.here().len(), self.out.builder.kernel.values.len());
-        let mut memories = self.source.instructions_in(body).filter_map(|it| it.op.memory());
-        let uses_array = memories.any(|memory| matches!(self.source.memories[memory].space, Space::Private { .. }));
-        let mut parameters = self.get_all(&place.construct.op.operands());
-        let is_roomy = self.source.is_specialized()
-            && self.source.float_mode == FloatMode::Exact
-            && self.source.values.len() < 8 * MAX_SPECIALIZED_UNROLLED_SIZE;
-        let most = if is_roomy { MAX_SPECIALIZED_UNROLLED_SIZE } else { MAX_UNROLLED_SIZE };
-        let most = most + if uses_array { self.for_arrays } else { 0 };
-        for _ in 0..=MAX_UNROLLED_ROUNDS {
-            let label = self.open(place, &[]);
-            self.bind(&self.source.regions[body].parameters, &parameters);
-            match (self.region(body), self.edges[label], self.continues[label]) {
-                _ if self.out.builder.kernel.values.len() > size + most => break,
-                (Exit::Continue(target, next), 0, 1) if target == label => parameters = next,
-                (Exit::Break(target, values), 1, 0) if target == label => {
-                    self.bind(&place.construct.results, &values);
-                    return Some(None);
-                }
-                (exit, 0, 0) => return Some(Some(exit)),
-                _ => break,
-            }
-        }
-        self.out.leave(scope);
-        self.here().truncate(start);
         None
     }
 

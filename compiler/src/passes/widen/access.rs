@@ -33,6 +33,10 @@ impl<'a> Widener<'a> {
         };
         match self.private(memory, offset, mask) {
             Some(access) => load(self, access)[0],
+            None if self.shapes.of(offset) == Shape::Mostly(0) => {
+                let broadcast = |this: &mut Self, offset| this.out.load(memory, offset, ty.scalar);
+                self.if_shared(offset, mask, broadcast, |this| this.shared(memory, offset, ty.scalar, mask, &load))
+            }
             None => self.shared(memory, offset, ty.scalar, mask, &load)[0],
         }
     }

@@ -4,7 +4,7 @@ use smallvec::smallvec;
 
 use super::body::Widener;
 use super::shapes::Shape;
-use crate::ir::{Binary, Cast, Compare, Op, Scalar, Value};
+use crate::ir::{Binary, Cast, Compare, Op, Scalar, Value, Values};
 
 impl Widener<'_> {
     /// The lanes of an operation whose result is a vector.
@@ -28,6 +28,13 @@ impl Widener<'_> {
                 };
                 self.fork(fits, shortcut, general)[0]
             }
+            // So do lanes that mostly share a row, such as those of `i / width % channels`.
+            Op::Binary(kind @ (Binary::UnsignedDiv | Binary::UnsignedRem), row, divisor)
+                if self.shapes.of(row) == Shape::Mostly(0) && self.shapes.of(divisor) == Shape::UNIFORM =>
+            {
+                let divisor = self.get(divisor);
+                self.if_shared(row, mask, |this, row| this.out.binary(kind, row, divisor), general)
+            }
             // Only AVX-512 converts 64-bit lanes, and at half the rate.
             Op::Cast(Cast::UnsignedToFloat | Cast::SignedToFloat, index)
                 if self.shapes.of(index) == Shape::Linear(1) && self.source.type_of(index).scalar == Scalar::I64 =>
@@ -43,6 +50,26 @@ impl Widener<'_> {
             }
             _ => general(self)[0],
         }
+    }
+
+    /// Gives every lane what `once` makes of a value, if the active lanes all have the same, and else what `general` gives.
+    pub(super) fn if_shared(
+        &mut self,
+        value: Value,
+        mask: Value,
+        once: impl FnOnce(&mut Self, Value) -> Value,
+        general: impl FnOnce(&mut Self) -> Values,
+    ) -> Value {
+        let (lane, lanes) = (self.first_lane(mask), self.gang.lanes);
+        let (first, all) = (self.lane(value, lane), self.vector(value));
+        let firsts = self.out.splat(first, lanes);
+        let are_same = self.out.compare(Compare::Equal, all, firsts);
+        let strays = self.except(mask, are_same);
+        let differ = self.out.any(strays);
+        self.fork(differ, general, |this| {
+            let result = once(this, first);
+            smallvec![this.out.splat(result, lanes)]
+        })[0]
     }
 
     fn lane_wise(&mut self, op: &Op, result: Value, mask: Value) -> Value {

@@ -191,6 +191,7 @@ impl Planner<'_> {
             let may_span = simd.has_cheap_masks() || !instruction.op.has_effect();
             return match short_stride(offset, traffic.size) {
                 _ if traffic.is_consecutive || offset == Shape::Mostly(traffic.size.into()) => 2.0 / lanes,
+                _ if offset == Shape::Mostly(0) && !instruction.op.has_effect() => LANE_BY_LANE / lanes,
                 Some(stride) if may_span => 2.0 * f64::from(stride.unsigned_abs()) / lanes,
                 Some(_) => LANE_BY_LANE / 2.0,
                 None => 2.0 * LANE_BY_LANE,
@@ -205,7 +206,10 @@ impl Planner<'_> {
             (None, _) => 1.0 / lanes,
             (Some(Scalar::I128), _) => LANE_BY_LANE,
             (Some(_), &Op::Binary(Binary::UnsignedDiv | Binary::UnsignedRem, index, divisor))
-                if (self.shapes.of(index), self.shapes.of(divisor)) == (Shape::Linear(1), Shape::UNIFORM) =>
+                if matches!(
+                    (self.shapes.of(index), self.shapes.of(divisor)),
+                    (Shape::Linear(1) | Shape::Mostly(0), Shape::UNIFORM)
+                ) =>
             {
                 LANE_BY_LANE / lanes
             }

@@ -15,6 +15,9 @@ const OPTIMISTIC_ROUNDS: usize = 24;
 /// How far to look into the definitions of an index.
 const MAX_DEPTH: u32 = 8;
 
+/// A constant divisor of at least this leaves most vectors in one row.
+const MIN_ROW: u128 = 32;
+
 /// How a value differs between the active lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Shape {
@@ -405,7 +408,11 @@ impl<'a> Shapes<'a> {
             (Mul, Some(factor)) => left.combine(right, ty, |stride, _| stride.wrapping_mul(factor as i64)),
             (Shl, Some(amount)) => left.combine(right, ty, |stride, _| stride << (amount as u32 % ty.bits())),
             // The row `i / width` of a flattened grid, and what is computed from it.
-            (UnsignedDiv | SignedDiv, None) if left.stride() == Some(1) && right == Shape::UNIFORM => Shape::Mostly(0),
+            (UnsignedDiv | SignedDiv, None | Some(MIN_ROW..))
+                if left.stride() == Some(1) && right == Shape::UNIFORM =>
+            {
+                Shape::Mostly(0)
+            }
             (Mul, None) if left.stride() == Some(0) && right.stride() == Some(0) => Shape::Mostly(0),
             (UnsignedRem | SignedRem | UnsignedSaturatingSub, _) if right == Shape::UNIFORM => left.weakened(),
             (SignedMin | UnsignedMin | SignedMax | UnsignedMax, _)

@@ -202,6 +202,8 @@ impl Model<'_> {
             |op: &Op| op.memory().is_some_and(|it| matches!(kernel.memories[it].space, Space::SizedLocal { .. }));
         if kernel.prints() || has(&|op| matches!(op, Op::Assembly(_))) {
             return Some("it prints or has assembly");
+        } else if 2 * kernel.instructions().count() > MAX_SIZE {
+            return Some("it is too long");
         } else if has(&|op| *op == Op::HasFailed) || !waiting_loops(kernel).is_empty() {
             return Some("its items may wait for one another");
         } else if tiling.items != [1; 3]
