@@ -1,7 +1,7 @@
 //! `falx compare`.
 //!
-//! Each device and target gets an empty cache and two runs. The first compiles, and waits for launches to hash what they
-//! wrote. The second only times.
+//! Each device and target gets an empty cache and three runs. The first compiles and tunes, and the second times. The
+//! third waits for launches to hash what they wrote, which would mislead both.
 
 mod page;
 mod report;
@@ -96,13 +96,13 @@ fn measure(program: &Program, setup: &Setup, runs: &mut Runs, announce: impl Fn(
     let cache = tempfile::tempdir()?;
     // A launch inside a graph has no time of its own.
     let off = format!("graphs,{}", env::var("FALX_OFF").unwrap_or_default());
-    for (step, is_timed) in [("compiling and checking", false), ("timing", true)] {
+    for (step, is_timed, digests) in [("compiling", false, false), ("timing", true, false), ("checking", false, true)] {
         announce(step);
         let mut command = program.command();
         command.stdin(Stdio::null()).stdout(Stdio::null());
         command.env("FALX_DEVICE", info::id(setup.device)).env("FALX_TARGETS", &setup.target).env("FALX_OFF", &off);
         command.env("FALX_CACHE_DIR", cache.path()).env_remove("FALX_CACHE_SIZE");
-        let orders = Orders { watches: true, digests: !is_timed, ..Orders::default() };
+        let orders = Orders { watches: true, digests, ..Orders::default() };
         program.run(&mut command, &orders, |record| runs.add(record, is_timed))?;
     }
     Ok(())

@@ -141,6 +141,9 @@ fn code(row: &Row, sources: &mut Sources) -> Markup {
     let text = listing.assembly.split(".Lfunc_end").next().unwrap_or_default();
     let mut parts = blocks(text, syntax);
     parts.iter_mut().for_each(|block| block.lines.retain(is_code));
+    for line in parts.iter_mut().flat_map(|block| &mut block.lines).filter(|line| !line.ends_with("Spill")) {
+        *line = line.split(&format!(" {} ", syntax.comment())).next().unwrap_or_default().trim_end();
+    }
     parts.retain(|block| !block.lines.is_empty());
     let (total, mut room) = (parts.iter().map(|block| block.lines.len()).sum::<usize>(), MAX_LINES);
     for block in &mut parts {

@@ -1,4 +1,4 @@
-//! What the two runs under one device and target have reported.
+//! What the runs under one device and target have reported.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},

@@ -11,9 +11,9 @@ impl fmt::Display for Report<'_> {
             writeln!(f, "{} ({}:{})", kernel.name, kernel.file, kernel.line)?;
             let rows = table(&COLUMNS, kernel.rows.iter().map(|row| self.cells(row).into()));
             rows.lines().try_for_each(|line| writeln!(f, "  {line}"))?;
-            for row in &kernel.rows {
+            for row in kernel.rows.iter().filter(|row| self.setups[row.setup].target == falx_backends::GENERIC) {
                 for note in row.notes.iter().filter(|note| note.is_done) {
-                    writeln!(f, "  {}: {}", self.setups[row.setup].title(), note.text)?;
+                    writeln!(f, "  JIT on {}: {}", self.setups[row.setup].device, note.text)?;
                 }
             }
             writeln!(f)?;

@@ -23,7 +23,8 @@ impl Key {
         // Taken apart so that a new field cannot be forgotten.
         let ir::Kernel { dimensions, group, range, float_mode, arguments_size, memories, values, regions, body, lines } =
             kernel;
-        let lines = (!lines.is_empty()).then(|| Vec::from_iter(kernel.instructions().map(|it| lines.of(it))));
+        let lines =
+            (!lines.is_empty()).then(|| (&lines.start, Vec::from_iter(kernel.instructions().map(|it| lines.of(it)))));
         Self::of((
             generator,
             dimensions,

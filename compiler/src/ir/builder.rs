@@ -49,6 +49,8 @@ impl Builder {
         builder.kernel.range = source.range;
         builder.kernel.arguments_size = source.arguments_size;
         builder.kernel.memories = source.memories.clone();
+        builder.kernel.lines.start = source.lines.start.clone();
+        builder.line = source.lines.start.clone();
         builder
     }
 

@@ -20,7 +20,11 @@ pub struct Line {
 
 /// A kernel's lines. There are none unless lowering was asked for them.
 #[derive(Clone, Debug, Default)]
-pub struct Lines(FxHashMap<Anchor, Line>);
+pub struct Lines {
+    /// The kernel's first line, for the code that passes put around the user's.
+    pub start: Option<Line>,
+    by_anchor: FxHashMap<Anchor, Line>,
+}
 
 /// What tells an instruction from the others, wherever it moves.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -43,16 +47,16 @@ impl Anchor {
 impl Lines {
     /// Whether no instruction has a line.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.by_anchor.is_empty()
     }
 
     /// The line of one of the kernel's instructions.
     pub fn of(&self, instruction: &Instruction) -> Option<&Line> {
-        if self.is_empty() { None } else { self.0.get(&Anchor::of(instruction)?) }
+        if self.is_empty() { None } else { self.by_anchor.get(&Anchor::of(instruction)?) }
     }
 
     pub(super) fn insert(&mut self, instruction: &Instruction, line: &Line) {
-        self.0.extend(Anchor::of(instruction).map(|anchor| (anchor, line.clone())));
+        self.by_anchor.extend(Anchor::of(instruction).map(|anchor| (anchor, line.clone())));
     }
 }
 

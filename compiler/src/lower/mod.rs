@@ -184,8 +184,9 @@ impl<'a> Lowering<'a> {
 
     fn finish(mut self, name: String) -> Result<Program, (Location, String)> {
         let location = self.location();
+        let start = self.specialization.lines.then(|| self.line()).flatten();
         let mut builder = self.ssa.finish();
-        builder.line = None;
+        (builder.kernel.lines.start, builder.line) = (start, None);
         converge::converge(&mut builder, &mut self.messages, &|label| locate(self.branches[&label]))?;
         if !self.specialization.traces {
             lines::drop_marks(&mut builder.kernel);

@@ -122,7 +122,9 @@ pub(super) fn kernel<'c>(
         locator: None,
     };
     emitter.builder.position_at_end(emitter.new_block());
-    if let Some(first) = kernel.instructions().find_map(|it| kernel.lines.of(it)) {
+    if let Some(first) =
+        kernel.lines.start.as_ref().or_else(|| kernel.instructions().find_map(|it| kernel.lines.of(it)))
+    {
         emitter.locator.insert(Locator::new(module, function, first)).move_to(&emitter.builder, first);
     }
     emitter.pin_prologue()?;
