@@ -12,8 +12,11 @@ pub const TOLERANCE: f64 = 1e-8;
 pub struct System {
     /// Where each row starts in `columns` and `values`, and where the last one ends.
     pub starts: Vec<u32>,
+    /// The column of each value.
     pub columns: Vec<u32>,
+    /// The elements that are not zero.
     pub values: Vec<f64>,
+    /// What the product should be.
     pub right: Vec<f64>,
 }
 
