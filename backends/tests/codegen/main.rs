@@ -4,6 +4,7 @@
 mod amd;
 mod assembly;
 mod emulated;
+mod fuse;
 mod fuzz;
 mod groups;
 mod hoist;
