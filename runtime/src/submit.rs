@@ -113,6 +113,8 @@ fn defer(queue: &Queue, command: Command, arguments: &[Argument]) -> Event {
         let (_span, queue) = (span.entered(), own_queue);
         let arguments: Vec<_> = kept.iter().map(|argument| argument.borrow(KeptRegion::get)).collect();
         let event = run_for_later(&queue, &arguments, || catching_panics(|| command.start(&queue, &arguments)));
+        // A wait for a host task covers the launches that it made.
+        hold::release_own();
         buffers(&arguments).for_each(|(region, _)| region.raw.claims.end_one());
         event
     };

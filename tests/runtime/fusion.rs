@@ -351,6 +351,13 @@ fn other_threads_and_tasks_see_held_launches() -> Result<()> {
     let (_, event) = hold()?;
     elsewhere(&mut || queue.wait())?;
     assert!(event.is_over());
+    let (inner, (sender, receiver)) = (queue.clone(), std::sync::mpsc::channel());
+    queue.host_task((), move |()| {
+        let launched = eager().apply(|| inner.parallel_for(N, subtract(&ramp(N), 1.0, &mut Buffer::zeroed(N))))?;
+        Ok(sender.send(launched)?)
+    })?;
+    queue.wait()?;
+    assert!(receiver.recv().unwrap().is_over());
     let (_, event) = hold()?;
     crate::ordering::block_on(event, || {})
 }

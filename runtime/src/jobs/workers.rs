@@ -32,7 +32,12 @@ pub fn is_worker() -> bool {
 
 pub fn run(job: Arc<Job>) {
     let mut workers = lock(&WORKERS);
-    workers.ready.push_back(job);
+    // Held launches must start in time, however many host tasks there are.
+    if job.is_batch() {
+        workers.ready.push_front(job)
+    } else {
+        workers.ready.push_back(job)
+    }
     READY.notify_one();
     start_thread_if_needed(workers);
 }
@@ -51,7 +56,8 @@ pub fn standing_aside<T>(wait: impl FnOnce() -> T) -> T {
 }
 
 fn start_thread_if_needed(mut workers: MutexGuard<Workers>) {
-    if workers.ready.len() <= workers.idle || workers.threads >= MAX_THREADS {
+    let is_full = workers.threads >= MAX_THREADS && !workers.ready.front().is_some_and(|job| job.is_batch());
+    if workers.ready.len() <= workers.idle || is_full {
         return;
     }
     if thread::Builder::new().name("falx-worker".into()).spawn(|| serve(IDLE_LIFE)).is_ok() {
@@ -77,6 +83,9 @@ fn serve(idle_life: Duration) {
         job.run();
         drop(job);
         workers = lock(&WORKERS);
+        if workers.threads > MAX_THREADS && !workers.ready.front().is_some_and(|job| job.is_batch()) {
+            break;
+        }
     }
     workers.threads -= 1;
     IS_WORKER.set(was_worker);
