@@ -1,5 +1,7 @@
 //! A small launch with three buffers, over and over, beside a bare `cuLaunchKernel`.
 
+use std::sync::OnceLock;
+
 use anyhow::{Result, ensure};
 use cudarc::driver::DevicePtr;
 use falx::{
@@ -28,7 +30,7 @@ extern "C" __global__ void accumulate(const float* a, const float* b, float* c, 
 /// The launches of one recording.
 const STEPS: usize = 100;
 
-/// A round in which each launch is waited for has this many times fewer.
+/// A round with many waits has this many times fewer launches.
 const WAITED_SHARE: usize = 10;
 
 /// What `c` ends as, if every launch ran.
@@ -48,21 +50,23 @@ pub fn compare(queue: &Queue) -> Result<()> {
         ("Falx, replayed with changes", replayed(queue, true)?),
     ];
     if queue.device().kind() == DeviceKind::Cuda {
-        ways.push(("cuLaunchKernel", bare(false)?));
+        ways.push(("cuLaunchKernel", bare(LAUNCHES)?));
     }
     print(
         &format!("a repeated launch of {LEN} items; median of {ROUNDS} rounds of {LAUNCHES} launches and a wait"),
         ways,
     )?;
 
-    let mut ways = vec![
-        ("Falx", each_waited_for(queue)),
-        ("Falx, never held back", without(&[Pass::Fuse, Pass::Graphs], each_waited_for(queue))),
-    ];
-    if queue.device().kind() == DeviceKind::Cuda {
-        ways.push(("cuLaunchKernel", bare(true)?));
-    }
-    print("the same launch, each followed by a wait", ways)
+    [1, 4, 10].into_iter().try_for_each(|run| {
+        let mut ways = vec![
+            ("Falx", in_runs(queue, run)),
+            ("Falx, never held back", without(&[Pass::Fuse, Pass::Graphs], in_runs(queue, run))),
+        ];
+        if queue.device().kind() == DeviceKind::Cuda {
+            ways.push(("cuLaunchKernel", bare(run)?));
+        }
+        print(&format!("the same launch, with a wait after every {run}"), ways)
+    })
 }
 
 fn print(title: &str, mut ways: Vec<(&str, Way)>) -> Result<()> {
@@ -109,11 +113,14 @@ fn without<'a>(passes: &[Pass], mut way: Way<'a>) -> Way<'a> {
     Box::new(move |is_last| settings.apply(|| way(is_last)))
 }
 
-fn each_waited_for(queue: &Queue) -> Way<'_> {
+fn in_runs(queue: &Queue, run: usize) -> Way<'_> {
     let ([a, b], mut c) = (inputs(), Buffer::zeroed(LEN));
     Box::new(move |is_last| {
-        let mut launch = |_| queue.parallel_for(LEN, accumulate(&a, &b, &mut c)).map(drop).and_then(|()| queue.wait());
-        let time = seconds(|| Ok((0..LAUNCHES / WAITED_SHARE).try_for_each(&mut launch)?))?;
+        let mut one_run = |_| {
+            (0..run).try_for_each(|_| queue.parallel_for(LEN, accumulate(&a, &b, &mut c)).map(drop))?;
+            queue.wait()
+        };
+        let time = seconds(|| Ok((0..LAUNCHES / WAITED_SHARE / run).try_for_each(&mut one_run)?))?;
         ensure!(!is_last || c.as_slice()? == EXPECTED.map(|all| all / WAITED_SHARE as f32), "Falx's result is wrong");
         Ok(time * WAITED_SHARE as f64)
     })
@@ -160,22 +167,24 @@ fn replayed(queue: &Queue, changes: bool) -> Result<Way<'_>> {
     }))
 }
 
-fn bare(waits: bool) -> Result<Way<'static>> {
-    let nvcc = Nvcc::compile(SOURCE)?;
+/// It waits after each run of launches.
+fn bare(run: usize) -> Result<Way<'static>> {
+    static COMPILED: OnceLock<Nvcc> = OnceLock::new();
+    let nvcc = COMPILED.get().map_or_else(|| Nvcc::compile(SOURCE).map(|it| COMPILED.get_or_init(|| it)), Ok)?;
     let function = nvcc.module.load_function("accumulate")?;
     let [a, b, c] = [1.0_f32, 2.0, 0.0].map(|value| nvcc.stream.clone_htod(&[value; LEN]));
-    let (arrays, share) = ([a?, b?, c?], if waits { WAITED_SHARE } else { 1 });
+    let (arrays, share) = ([a?, b?, c?], if run < LAUNCHES { WAITED_SHARE } else { 1 });
     Ok(Box::new(move |is_last| {
         let [a, b, c] = arrays.each_ref().map(|array| array.device_ptr(&nvcc.stream).0);
         let mut values = [a, b, c, LEN as u64];
         let mut parameters = values.each_mut().map(|value| std::ptr::from_mut(value).cast());
         let time = seconds(|| {
-            for _ in 0..LAUNCHES / share {
+            for launch in 1..=LAUNCHES / share {
                 // SAFETY: these are the kernel's parameters.
                 unsafe { nvcc.launch(function.cu_function(), LEN, LEN as u32, &mut parameters) }?;
-                waits.then(|| nvcc.stream.synchronize()).transpose()?;
+                (launch % run == 0).then(|| nvcc.stream.synchronize()).transpose()?;
             }
-            Ok(nvcc.stream.synchronize()?)
+            Ok(())
         });
         let expected = EXPECTED.map(|all| all / share as f32);
         ensure!(!is_last || nvcc.stream.clone_dtoh(&arrays[2])? == expected, "the driver's result is wrong");
