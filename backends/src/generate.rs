@@ -3,7 +3,7 @@
 use std::fmt;
 
 use falx_compiler::abi::{ARGUMENTS_AT, GPU_BUFFER_ALIGN};
-use falx_compiler::ir::{Kernel, MemoryData, Op, Space, VerifyError};
+use falx_compiler::ir::{FloatMode, Kernel, MemoryData, Op, Space, VerifyError};
 use falx_compiler::llvm::{self, CompileError, OpenError, Output};
 use falx_compiler::passes::{self, Capacity, Hardware, Note, Pass, Passes, ThreadProgram, Tiling, Widening};
 
@@ -275,6 +275,17 @@ impl<'a> Generator<'a> {
         if is_gpu && kernel.is_specialized() {
             if !off.contains(Pass::Widen) {
                 (kernel, wide_accesses) = passes::merge_accesses(&kernel);
+            }
+            if machine::has_known_estimates(self.target)
+                && kernel.float_mode == FloatMode::Exact
+                && !off.contains(Pass::Hoist)
+            {
+                let count;
+                (kernel, count) = passes::overlap_rounding(&kernel);
+                notes
+                    .extend((count > 0).then(|| {
+                        Pass::Hoist.did(format!("{count} square roots and quotients share their rare paths"))
+                    }));
             }
             kernel = passes::simplify(passes::narrow(&kernel));
         }

@@ -51,6 +51,11 @@ pub(crate) fn hardware(target: &Target) -> Hardware {
     })
 }
 
+/// Whether NVIDIA's assembler is known to round correctly from this GPU's estimates with the steps that Falx takes.
+pub(crate) fn has_known_estimates(target: &Target) -> bool {
+    matches!(target, Target::Cuda { compute_capability } if ((7, 5)..=(12, 1)).contains(compute_capability))
+}
+
 /// The machine that the major version `llvm` compiles a target's code for.
 pub(crate) fn select(target: &Target, llvm: u32) -> Result<Machine, GenerateError> {
     let unknown = |known: String| GenerateError::UnknownArchitecture { target: target.to_string(), llvm, known };

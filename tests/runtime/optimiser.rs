@@ -5,7 +5,7 @@ use falx::operators::Plus;
 use falx::{Plain, Result, prelude::*};
 use libtest_mimic::Trial;
 
-use crate::support::{Outcome, Scenario, assert_says, compiles, scenario, trials};
+use crate::support::{Outcome, Scenario, assert_says, compiles, cuda_runs, scenario, trials};
 use crate::timing::count_spans;
 
 pub const SCENARIOS: &[Scenario] = &[
@@ -16,7 +16,7 @@ pub const SCENARIOS: &[Scenario] = &[
 ];
 
 pub fn trials() -> Vec<Trial> {
-    trials![if compiles() =>
+    let everywhere = trials![if compiles() =>
         a_tiled_product_has_the_same_bits_in_every_tiling,
         atomic_counts_and_a_reduction_are_the_same_in_every_tiling,
         views_at_any_alignment_are_the_same_in_every_tiling,
@@ -27,7 +27,8 @@ pub fn trials() -> Vec<Trial> {
         the_report_says_what_was_not_done_and_why,
         the_choice_of_a_run_is_remembered,
         a_process_may_end_in_the_middle_of_a_compile,
-    ]
+    ];
+    everywhere.into_iter().chain(trials![if cuda_runs() => every_root_and_reciprocal_is_rounded_as_before]).collect()
 }
 
 /// Under [`Settings::eager`], each launch takes the next way of compiling its variant, and there are fewer than this.
@@ -296,5 +297,40 @@ fn a_process_may_end_in_the_middle_of_a_compile() -> Result<()> {
     for delay in ["0", "3", "10"] {
         scenario("leave-while-compiling").arg(delay).succeeds();
     }
+    Ok(())
+}
+
+/// Each item takes the floats whose high half is its number, and one of the two operations that overlap at a time.
+#[kernel]
+fn round_all(i: usize, operation: u32, digests: &mut [u32]) {
+    let mut digest = 0_u32;
+    for low in 0..1 << 15 {
+        let bits = [0, 1].map(|last| (i as u32) << 16 | low << 1 | last);
+        let ([x, y], [a, b]) = (bits.map(f32::from_bits), bits.map(|it| f32::from_bits(it.wrapping_mul(operation))));
+        let results = match operation {
+            0 => [x.sqrt(), y.sqrt()],
+            1 => [1.0 / x, 1.0 / y],
+            2 => [x / 0.3, y / 1.9999999],
+            _ => [a / x, b / y],
+        };
+        for result in results {
+            digest = digest.wrapping_mul(31).wrapping_add(if result.is_nan() { 0 } else { result.to_bits() });
+        }
+    }
+    digests[i] = digest;
+}
+
+fn every_root_and_reciprocal_is_rounded_as_before() -> Result<()> {
+    let queue = Queue::on(Device::cuda(0)?);
+    // Another length gives each operation a variant of its own.
+    for (spare, operation) in [0, 1, 2, 0x9e37_79b9, 0x0001_0001, 0x85eb_ca6b].into_iter().enumerate() {
+        let run = || {
+            let mut digests = Buffer::zeroed((1 << 16) + spare);
+            queue.parallel_for(1 << 16, round_all(operation, &mut digests))?;
+            digests.to_vec()
+        };
+        assert!(without_any().apply(run)? == Settings::new().eager().apply(run)?, "operation {operation}");
+    }
+    assert_says(notes("round_all"), &["square roots and quotients share their rare paths"]);
     Ok(())
 }

@@ -1,12 +1,13 @@
 //! Unrolls a loop that has checks left on what it loads, with the first loads of several rounds ahead of them.
 //!
 //! In `sum += values[at] * vector[columns[at]]`, each round would otherwise wait for its column before the next began.
+//! A loop with square roots or quotients is unrolled too, so that those of several rounds can overlap.
 
 use smallvec::smallvec;
 
 use super::{Counter, Hoister, MAX_DEPTH};
 use crate::ir::{Binary, Compare, Exit, Instruction, MemoryData, Op, Region, Scalar, Space, Value, Values};
-use crate::passes::write::Write;
+use crate::passes::{rounding, write::Write};
 
 const ROUNDS: u64 = 4;
 /// The most instructions of a loop that is worth it.
@@ -31,9 +32,10 @@ impl<'a> Hoister<'a> {
         });
         let is_checked =
             steps.clone().any(|it| matches!(it.op, Op::Assert { condition, .. } if !proved.contains(&condition)));
+        let rounds = data.instructions.iter().any(|it| rounding::branches(source, it));
         let arguments =
             source.memories.iter().find(|(_, data)| data.space == Space::Arguments).map(|(memory, _)| memory);
-        let is_suited = source.is_specialized() && is_counted && is_straight && is_checked;
+        let is_suited = source.is_specialized() && is_counted && is_straight && (is_checked || rounds);
         let is_short = source.instructions_in(body).count() <= MAX_SIZE && matches!(data.exit, Exit::Continue(..));
         let (mut loads, mut checks) = (Vec::new(), Vec::new());
         for step in steps.filter(|_| is_suited && is_short) {

@@ -2,7 +2,7 @@
 
 use super::bounds::Bounds;
 use super::rewrite::{Diverted, Place, Rewriter};
-use crate::ir::{Exit, FloatMode, Label, Region, Scalar, Space, Value};
+use crate::ir::{Compare, Exit, FloatMode, Instruction, Label, Op, Region, Scalar, Space, Value};
 
 /// The most values that unrolling a loop may make.
 const MAX_UNROLLED_SIZE: usize = 256;
@@ -12,7 +12,7 @@ const MAX_SPECIALIZED_UNROLLED_SIZE: usize = 1_024;
 
 impl<'a> Rewriter<'a> {
     /// Copies a loop's body. In a specialised kernel, it first supposes that no integer parameter of an innermost loop
-    /// exceeds the largest that any starts with, as the ends of a binary search do not. What no round contradicts holds.
+    /// exceeds the largest that any starts with or is compared to, as the ends of a binary search do not. What no round contradicts holds.
     pub(super) fn loop_body(&mut self, place: Place<'a>, initial: &[Value], body: Region) -> (Label, Region) {
         const MAX_ATTEMPTS: usize = 2;
         let is_innermost = place.construct.op.label().is_some_and(|label| self.copies.innermost.contains(label));
@@ -20,7 +20,16 @@ impl<'a> Rewriter<'a> {
             let most = (self.out.type_of(value) == Scalar::I64.into()).then(|| self.out.close_bounds(value).high);
             most.filter(|&most| is_innermost && self.source.is_specialized() && most < 1 << 31)
         };
-        let most = initial.iter().filter_map(start).max().filter(|&most| most > 1);
+        let limit = |it: &Instruction| match it.op {
+            Op::Compare(Compare::UnsignedLess, counter, limit)
+                if self.source.regions[body].parameters.contains(&counter) =>
+            {
+                self.source.constant(limit).filter(|&most| most < 1 << 31)
+            }
+            _ => None,
+        };
+        let limits = self.source.regions[body].instructions.first().and_then(limit);
+        let most = initial.iter().filter_map(start).chain(limits).max().filter(|&most| most > 1);
         let mut guesses: Vec<_> = initial.iter().map(|value| start(value).and(most)).collect();
         for attempt in 0.. {
             if attempt == MAX_ATTEMPTS {
