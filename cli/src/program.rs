@@ -80,8 +80,8 @@ pub struct Failures(Vec<String>);
 
 impl Failures {
     pub fn note(&mut self, record: &Record) {
-        if let Record::Failed { kernel, target, reason } = record {
-            let text = format!("`{}` cannot be compiled for {target}: {reason}", kernel.name);
+        if let Record::Failed { target, reason } = record {
+            let text = format!("for {target}, {reason}");
             if !self.0.contains(&text) {
                 self.0.push(text);
             }

@@ -1,5 +1,7 @@
 //! Stable compaction, in one pass over the elements.
 
+use falx_runtime::tool::list;
+
 use super::recipes::COMPACT;
 use super::tiling::{Held, MAX_HELD, Stretch};
 use super::{Element, Function, board, expect_len, len};
@@ -52,11 +54,13 @@ fn run<T: Element, C: Choice<T>, const KEEPS_OTHERS: bool>(
 ) -> Result<Event> {
     expect_len(name, "count", count, 1)?;
     let (tiling, len) = (COMPACT.on(queue.device(), size_of::<T>()), len(input));
+    list(&found_none(input, count));
     if len == 0 {
         return queue.parallel_for(1, found_none(input, count));
     }
     let mut board = board::new::<usize>(tiling, len);
     let call = compact_tiles::<T, C, KEEPS_OTHERS>(input, choice, output, others, count, &mut board);
+    COMPACT.list(&call);
     queue.parallel_for(tiling.range(len), call)
 }
 

@@ -1,5 +1,7 @@
 //! Histograms. Each group counts in local memory, and then adds its counts to the result.
 
+use falx_runtime::tool::list;
+
 use super::recipes::HISTOGRAM;
 use super::tiling::Tiling;
 use super::{Function, len};
@@ -21,6 +23,8 @@ pub fn histogram<T: DeviceType + Copy, F: Function<T, Output = usize>>(
 ) -> Result<Event> {
     let (bins, len) = (len(counts), len(input));
     queue.fill(counts, 0)?;
+    list(&count_each(input, bin, counts));
+    HISTOGRAM.list(&count_tiles(input, bin, 0, counts, 0));
     if bins > MAX_LOCAL_BINS {
         return queue.parallel_for(len, count_each(input, bin, counts));
     }

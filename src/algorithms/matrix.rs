@@ -1,5 +1,7 @@
 //! Products and transposes of matrices in row-major order.
 
+use falx_runtime::tool::list_grouped;
+
 use super::{Element, expect_len};
 use crate::{Error, Event, Float, NdItem, NdRange, Queue, Result, Storage, StorageMut, device, kernel};
 
@@ -35,6 +37,14 @@ pub fn matrix_product<T: Float>(
             queue.parallel_for(NdRange::new([high, wide * ITEMS], [1, ITEMS]), call)
         }};
     }
+    macro_rules! list {
+        ($rows:literal, $columns:literal, $depth:literal, $is_used:expr) => {
+            let call = multiply::<T, $rows, $columns, $depth, { local_len($rows, $columns, $depth) }>(a, b, c, [0; 3]);
+            list_grouped(&call, &|device| ($is_used && device.kind != crate::DeviceKind::Cpu).then_some([1, 1, ITEMS]));
+        };
+    }
+    list!(16, 8, 8, size_of::<T>() == 4);
+    list!(8, 8, 8, true);
     if size_of::<T>() == 4 && fills(groups(16, 8)) {
         launch!(16, 8, 8)
     } else if fills(groups(8, 8)) {

@@ -1,11 +1,13 @@
 //! Reductions. One launch leaves a total for each group, and a second combines those.
 
+use falx_runtime::tool::is_listing;
+
 use super::function::Same;
 use super::recipes::REDUCE;
 use super::tiling::{Held, MAX_HELD, Tiling};
 use super::{Element, Function, expect_len, len};
 use crate::operators::{And, Operator, Or, Plus};
-use crate::{DeviceType, Event, NdItem, Number, Queue, Result, Storage, StorageMut, device, kernel};
+use crate::{Buffer, DeviceType, Event, NdItem, Number, Queue, Result, Storage, StorageMut, device, kernel};
 
 /// The most groups for each of a GPU's compute units.
 const GROUPS_PER_UNIT: usize = 16;
@@ -97,6 +99,10 @@ fn run<T: DeviceType + Copy, U: Element, F: Function<T>, L: Lift<F::Output, U>, 
     expect_len(name, "result", result, 1)?;
     let (device, len) = (queue.device(), len(input));
     let tiling = REDUCE.on(device, size_of::<T>());
+    if is_listing() {
+        REDUCE.list(&reduce_tiles::<T, U, F, L, O>(input, function, 0, result));
+        REDUCE.list(&reduce_tiles::<U, U, Same, ByValue, O>(&Buffer::zeroed(0), Same, 0, result));
+    }
     if tiling.tiles(len) <= TILES_OF_ONE_GROUP {
         return launch::<T, U, F, L, O>(queue, tiling, input, result, function);
     }

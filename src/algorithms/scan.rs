@@ -2,6 +2,8 @@
 
 use std::marker::PhantomData;
 
+use falx_runtime::tool::list;
+
 use super::recipes::SCAN;
 use super::reduce::absorb;
 use super::tiling::{Held, MAX_HELD, Stretch, Tiling};
@@ -45,6 +47,7 @@ fn scan<T: Element, O: Operator<T>, const IS_INCLUSIVE: bool>(
     let (tiling, len) = (SCAN.on(queue.device(), size_of::<T>()), len(input));
     let mut board = board::new::<T>(tiling, len);
     let call = scan_tiles::<T, O, IS_INCLUSIVE>(input, output, &mut board, tiling.sub_groups() + 1);
+    SCAN.list(&call);
     queue.parallel_for(tiling.range(len), call)
 }
 
@@ -76,12 +79,14 @@ pub fn reduce_by_key<K: Element + PartialEq + DevicePartialEq, V: Element, O: Op
     expect_len("reduce_by_key", "values", values, len(keys))?;
     expect_len("reduce_by_key", "totals", totals, len(run_keys))?;
     expect_len("reduce_by_key", "count", count, 1)?;
+    list(&super::compact::found_none(keys, count));
     if len(keys) == 0 {
         return queue.parallel_for(1, super::compact::found_none(keys, count));
     }
     let tiling = SCAN.on(queue.device(), size_of::<(usize, V)>());
     let mut board = board::new::<(usize, V)>(tiling, len(keys));
     let call = reduce_runs::<K, V, O>(keys, values, run_keys, totals, count, &mut board, tiling.sub_groups() + 1);
+    SCAN.list(&call);
     queue.parallel_for(tiling.range(len(keys)), call)
 }
 

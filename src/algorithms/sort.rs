@@ -4,13 +4,15 @@
 //! Merrill's *Onesweep*: a group orders its tile in local memory, and learns from earlier tiles where each digit's run
 //! goes. Tiles are drawn as in [`board`](super::board), so no group waits for one that has not started.
 
+use falx_runtime::tool::{Limits, is_listing, list_grouped};
+
 use super::histogram::{self, tally};
 use super::recipes::{SORT, SORT_ONE_TILE};
 use super::tiling::{Held, MAX_HELD, Recipe, Stretch, Tiling};
 use super::{Element, Key, expect_len, len};
 use crate::atomic::{AtomicU32, AtomicUsize, Ordering};
 use crate::operators::Plus;
-use crate::{Buffer, Device, DeviceKind, Error, Event, NdItem, Queue, Result, Storage, StorageMut, device, kernel};
+use crate::{Buffer, DeviceKind, Error, Event, NdItem, Queue, Result, Storage, StorageMut, device, kernel};
 
 const DIGITS: usize = 256;
 const MAX_BYTES: usize = 32;
@@ -46,6 +48,9 @@ fn run<K: Key, V: Element>(
         let name = std::any::type_name::<K>();
         let message = format!("as a `Key`, `{name}` must have 1 to {MAX_BYTES} bytes, which in `LAST` are all 255");
         return Err(Error::invalid(message));
+    }
+    if is_listing() {
+        list::<K, V>(keys, values);
     }
     let (device, len) = (queue.device(), len(keys));
     let tiling = fit::<K, V>(SORT_ONE_TILE, device);
@@ -88,11 +93,21 @@ fn pass<K: Key, V: Element>(
     queue.parallel_for(tiling.range(len(keys)), call)
 }
 
+/// Tells `falx bundle` of what other sizes and devices launch.
+fn list<K: Key, V: Element>(keys: &mut impl StorageMut<Element = K>, values: &mut impl StorageMut<Element = V>) {
+    let fitted = |recipe| move |device: Limits| Some([1, 1, fit::<K, V>(recipe, device).items]);
+    let (mut board, from_keys, from_values) = (Buffer::zeroed(0), Buffer::zeroed(0), Buffer::zeroed(0));
+    list_grouped(&sort_one_tile(keys, values, 0, 0, 0), &fitted(SORT_ONE_TILE));
+    super::recipes::HISTOGRAM.list(&count_digits(keys, 0, &mut board, 0));
+    list_grouped(&sort_by_byte(&from_keys, &from_values, 0, &mut board, keys, values, 0, 0, 0), &fitted(SORT));
+}
+
 /// A recipe's tiling, with fewer sub-groups where large elements would not fit in local memory.
-fn fit<K, V>(recipe: Recipe, device: Device) -> Tiling {
+fn fit<K, V>(recipe: Recipe, device: impl Into<Limits>) -> Tiling {
+    let device = device.into();
     let mut tiling = recipe.on(device, pair_size::<K, V>());
     let needs = |it: Tiling| it.size() * pair_size::<K, V>() + (it.sub_groups() + 4) * DIGITS * size_of::<u32>();
-    while device.kind() != DeviceKind::Cpu && tiling.sub_groups() > 1 && needs(tiling) > device.local_memory_size() {
+    while device.kind != DeviceKind::Cpu && tiling.sub_groups() > 1 && needs(tiling) > device.local_memory_size {
         tiling.items -= tiling.lanes;
     }
     tiling

@@ -5,8 +5,10 @@
 //!
 //! On a GPU a tile has one round. On the CPU a group is a single sub-group, and a tile is as many rounds as a cache holds.
 
+use falx_runtime::tool::{Limits, list_grouped};
+
 use super::Element;
-use crate::{Device, DeviceKind, DeviceType, NdItem, NdRange, device};
+use crate::{DeviceKind, DeviceType, KernelCall, NdItem, NdRange, device};
 
 /// The most elements that an item holds at once.
 pub const MAX_HELD: usize = 32;
@@ -38,13 +40,20 @@ pub struct Recipe {
 impl Recipe {
     /// The tiling that a launch on a device gets.
     #[host]
-    pub fn on(self, device: Device, element_size: usize) -> Tiling {
-        let items = match device.kind() {
+    pub fn on(self, device: impl Into<Limits>, element_size: usize) -> Tiling {
+        let device = device.into();
+        let items = match device.kind {
             DeviceKind::Cpu => self.cpu.0,
             DeviceKind::Check => CHECK_ITEMS,
             _ => self.gpu.0,
         };
-        self.tiling(items, device.sub_group_size(), element_size)
+        self.tiling(items, device.sub_group_size, element_size)
+    }
+
+    /// Tells `falx bundle` of the groups that a kernel has on other devices.
+    #[host]
+    pub fn list<A>(self, call: &KernelCall<NdItem<1>, A>) {
+        list_grouped(call, &|device| Some([1, 1, self.on(device, 1).items]));
     }
 
     /// The same inside the kernel, where all of it is constant.

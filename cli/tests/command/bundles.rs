@@ -9,6 +9,7 @@ use crate::{Desk, Outcome};
 
 crate::tests! {
     a_bundle_serves_other_sizes_and_devices_without_llvm
+    the_algorithms_bring_their_kernels_for_other_sizes_and_devices
     a_stale_or_damaged_bundle_is_never_run
     runs_add_up_and_a_failure_keeps_the_old_bundle
 }
@@ -34,6 +35,15 @@ fn a_bundle_serves_other_sizes_and_devices_without_llvm(desk: &Desk) {
     let listing = desk.falx("bundle --list b.falx --json").json();
     let is_listed = |it: &serde_json::Value| it["kernel"] == "reverse" && it["variant"] == "groups of 64";
     assert!(listing["format"] == 1 && listing["entries"].as_array().unwrap().iter().any(is_listed), "{listing}");
+}
+
+fn the_algorithms_bring_their_kernels_for_other_sizes_and_devices(desk: &Desk) {
+    desk.falx("bundle --target cpu:x86-64-v2,hip:gfx942 --out b.falx -- algorithms 9").succeeds();
+    let gpu = Machine::with_mock_hip(&["gfx942"]).unwrap();
+    for sample in ["algorithms 0", "algorithms 99", "algorithms 70001"] {
+        without_llvm(desk, sample).succeeds();
+        gpu.host(&mut without_llvm(desk, sample)).succeeds();
+    }
 }
 
 fn a_stale_or_damaged_bundle_is_never_run(desk: &Desk) {
@@ -69,7 +79,7 @@ fn runs_add_up_and_a_failure_keeps_the_old_bundle(desk: &Desk) {
     desk.falx("bundle -t cpu:x86-64 -o b.falx -- scale").succeeds();
     desk.falx("bundle --add -t cpu:x86-64 -o b.falx -- level").succeeds();
     desk.falx("bundle -t cuda:sm_90,hip:gfx942 -o b.falx -- ptx")
-        .fails_with("for hip:gfx942: cli/tests/command/sample.rs");
+        .fails_with("for hip:gfx942, kernel `closure` cannot be compiled at cli/tests/command/sample.rs");
     desk.falx("bundle -t cpu:x86-64 -o b.falx -- nothing").fails_with("launched no kernel");
     desk.falx("bundle -t generic -o b.falx -- scale").fails_with("a bundle cannot hold it");
     without_llvm(desk, "scale").succeeds();

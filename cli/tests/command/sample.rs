@@ -61,6 +61,7 @@ pub fn run(arguments: &[String]) -> falx::Result<()> {
             }
             assert_eq!(values.get(0)?, if size > 64 { 63 } else { 0 });
         }
+        "algorithms" => algorithms(&queue, size)?,
         "scale" => queue.parallel_for(size, scale(&from, &mut to))?.wait()?,
         "edited" => {
             queue.parallel_for(size, edited::scale(&from, &mut to))?;
@@ -82,5 +83,28 @@ pub fn run(arguments: &[String]) -> falx::Result<()> {
         }
         _ => {}
     }
+    Ok(())
+}
+
+/// One call of each algorithm that picks its kernels by the device or the size.
+fn algorithms(queue: &Queue, size: usize) -> falx::Result<()> {
+    use falx::algorithms::*;
+    let input = Buffer::from_iter((0..size as u32).rev());
+    let (mut output, mut totals, mut found) = (Buffer::zeroed(size), Buffer::zeroed(size), Buffer::zeroed(1));
+    count(queue, &input, &mut found, function!(|it: u32| -> bool { it % 2 == 1 }))?;
+    assert_eq!(found.get(0)?, size / 2);
+    unique(queue, &input, &mut output, &mut found)?;
+    reduce_by_key(queue, (&input, &input), (&mut output, &mut totals), &mut found, Plus)?;
+    assert_eq!(found.get(0)?, size);
+    sort(queue, &mut output)?;
+    inclusive_scan(queue, &output, &mut totals, falx::operators::Maximum)?;
+    assert_eq!(totals.to_vec()?, Vec::from_iter(0..size as u32));
+    let mut counts = Buffer::zeroed(size);
+    histogram(queue, &input, &mut counts, function!(|it: u32| -> usize { it as usize }))?;
+    assert_eq!(counts.to_vec()?, vec![1; size]);
+    let side = 2 * size.isqrt();
+    let (ones, mut product) = (Buffer::from(vec![1.0_f32; side]), Buffer::zeroed(side * side));
+    matrix_product(queue, (&ones, &ones), &mut product, [side, 1, side])?;
+    assert_eq!(product.to_vec()?, vec![1.0; side * side]);
     Ok(())
 }

@@ -78,7 +78,7 @@ impl Loader {
             }
         };
         if let Some(tool) = tool::connected() {
-            tool.compile_ahead(request, &program, specialization.has_offset);
+            tool.compile_ahead(request);
         }
         Ok(program)
     }

@@ -1,44 +1,110 @@
 //! Compiles each kernel that the program launches for targets that the machine need not have.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 
 use falx_backends::{Generator, Target, Widening, driver};
 use falx_compiler::{Program, ir, source::Specialization};
 
 use super::{
-    Tool, identify,
+    Tool, connected, identify,
     protocol::{Entry, Record},
     variant,
 };
 use crate::{
-    Error, ErrorKind, Result, bundle, kernels::with_llvm, launch::Request, lock, range::Extents,
-    reduction::covering_group,
+    Device, DeviceKind, Error, ErrorKind, KernelCall, Result, Source, bundle, kernels::with_llvm, launch::Request,
+    lock, range::Extents, reduction::covering_group,
 };
 
-impl Tool {
-    /// Sends what the orders ask for of a kernel, which has been lowered to `launched` for this machine.
-    pub fn compile_ahead(&self, request: &Request, launched: &Program, has_offset: bool) {
-        let own_group = launched.kernel.group.map(|group| group.size);
-        let has_covering_group = request.extents.group.is_none() && own_group.is_some();
-        let source = request.source as usize;
-        let groups = if has_covering_group && !self.bundle.is_empty() {
-            covering_groups(&request.extents).into_iter().map(Some).collect()
-        } else {
-            vec![own_group]
+/// What the choice of a kernel and its groups may depend on, if a bundle is to hold every outcome.
+#[derive(Clone, Copy)]
+#[expect(missing_docs, reason = "each is what `Device`'s method of that name gives")]
+pub struct Limits {
+    pub kind: DeviceKind,
+    pub sub_group_size: usize,
+    pub local_memory_size: usize,
+}
+
+impl From<Device> for Limits {
+    fn from(device: Device) -> Self {
+        Self {
+            kind: device.kind(),
+            sub_group_size: device.sub_group_size(),
+            local_memory_size: device.local_memory_size(),
+        }
+    }
+}
+
+impl Limits {
+    /// Those of the devices that may run a target's code.
+    fn of(target: &Target) -> impl Iterator<Item = Self> {
+        let kibibytes: &[usize] = match target {
+            Target::Cpu(_) => &[256],
+            Target::Cuda { .. } => &[48, 64, 96, 99, 163, 227],
+            Target::Amd { .. } => &[64, 160],
         };
-        for size in groups.into_iter().filter(|&size| lock(&self.seen).insert((source, size, has_offset))) {
-            let jobs = self.bundle.iter().map(|it| (it, false)).chain(self.emit.iter().map(|it| (it, true)));
-            for (target, is_for_reading) in jobs {
-                let group = size.map(|size| ir::Group { size, sub_group_size: target.sub_group_size() });
-                let architecture = target.architecture();
-                let specialization =
-                    Specialization { group, has_offset, traces: false, lines: is_for_reading, architecture };
-                let outcome = (request.source)(specialization)
-                    .map_err(Error::from)
-                    .and_then(|program| with_llvm(|| self.send_code(&program, source, target, specialization)));
+        let (kind, sub_group_size) = (target.kind(), target.sub_group_size() as usize);
+        kibibytes.iter().map(move |size| Self { kind, sub_group_size, local_memory_size: size << 10 })
+    }
+}
+
+/// Whether the `falx` command wants code for other devices than this one.
+pub fn is_listing() -> bool {
+    connected().is_some_and(|tool| tool.ahead().next().is_some())
+}
+
+/// Lists a kernel for a plain range, which other arguments than this run's would launch.
+pub fn list<I, A>(call: &KernelCall<I, A>) {
+    connected().inspect(|tool| tool.compile_each(call.source, false, &|_| vec![None]));
+}
+
+/// Lists a kernel with the group that it has on each device that launches it. Its launch in this run then adds nothing.
+pub fn list_grouped<I, A>(call: &KernelCall<I, A>, group: &dyn Fn(Limits) -> Option<[usize; 3]>) {
+    let Some(tool) = connected() else { return };
+    let groups = |target: &Target| Limits::of(target).filter_map(group).map(Some).collect();
+    tool.compile_each(call.source, false, &groups);
+    lock(&tool.seen).listed.insert(call.source as usize);
+}
+
+/// The size of a kernel's groups, if it has any.
+type Shape = Option<[usize; 3]>;
+
+/// What has been compiled ahead.
+#[derive(Default)]
+pub struct Seen {
+    /// A source, its groups, whether it has an offset, and a place in [`Tool::ahead`].
+    compiled: HashSet<(usize, Shape, bool, usize)>,
+    listed: HashSet<usize>,
+}
+
+impl Tool {
+    /// Sends what the orders ask for of a kernel that is about to be launched.
+    pub fn compile_ahead(&self, Request { source, extents, covering_group, .. }: &Request) {
+        let shapes = match (extents.group, covering_group) {
+            _ if lock(&self.seen).listed.contains(&(*source as usize)) => return,
+            (None, Some(_)) if !self.bundle.is_empty() => covering_groups(extents),
+            (own, &covering) => vec![own.or(covering)],
+        };
+        self.compile_each(*source, extents.offset.is_some(), &|_| shapes.clone());
+    }
+
+    /// Each target to compile for, and whether its code is for reading.
+    fn ahead(&self) -> impl Iterator<Item = (&Target, bool)> {
+        self.bundle.iter().map(|it| (it, false)).chain(self.emit.iter().map(|it| (it, true)))
+    }
+
+    fn compile_each(&self, source: Source, has_offset: bool, shapes: &dyn Fn(&Target) -> Vec<Shape>) {
+        for (place, (target, lines)) in self.ahead().enumerate() {
+            let is_new = |&shape: &Shape| lock(&self.seen).compiled.insert((source as usize, shape, has_offset, place));
+            for shape in shapes(target).into_iter().filter(is_new) {
+                let (sub_group_size, architecture) = (target.sub_group_size(), target.architecture());
+                let group = shape.map(|size| ir::Group { size: size.map(|it| it as u32), sub_group_size });
+                let how = Specialization { group, has_offset, lines, architecture, ..Specialization::default() };
+                let outcome = source(how).map_err(Error::from).and_then(|program| {
+                    let sent = with_llvm(|| self.send_code(&program, source as usize, target, how));
+                    sent.map_err(|error| error.in_kernel(&program))
+                });
                 if let Err(error) = outcome {
-                    let reason = error.location().map_or(String::new(), |at| format!("{at}: ")) + error.message();
-                    self.send(&Record::Failed { kernel: identify(launched, source), target: target.name(), reason });
+                    self.send(&Record::Failed { target: target.name(), reason: error.to_string() });
                 }
             }
         }
@@ -71,8 +137,8 @@ impl Tool {
 }
 
 /// Every shape of the groups that a plain range with reductions can get. Each of its sizes counts as a power of two.
-fn covering_groups(extents: &Extents) -> BTreeSet<[u32; 3]> {
+fn covering_groups(extents: &Extents) -> Vec<Shape> {
     let powers = || (0..=10).map(|bits| 1 << bits);
     let sizes = powers().flat_map(|rows| powers().map(move |columns| [1, rows, columns]));
-    sizes.map(|size| covering_group(&Extents { size, ..*extents }).map(|it| it as u32)).collect()
+    sizes.map(|size| Some(covering_group(&Extents { size, ..*extents }))).collect()
 }

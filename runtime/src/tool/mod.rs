@@ -9,7 +9,6 @@ pub mod protocol;
 mod watch;
 
 use std::{
-    collections::HashSet,
     env,
     fs::{self, File},
     io::{self, Write},
@@ -21,6 +20,7 @@ use std::{
 use falx_backends::{GenerateError, Generator, Options, SOURCE_HASH, Stage, Target, TargetList};
 use falx_compiler::{Program, ir};
 
+pub use self::ahead::{Limits, is_listing, list, list_grouped};
 use self::protocol::{KernelId, Listing, ORDERS_FILE, Orders, RECORDS_FILE, Record, VARIABLE};
 pub use crate::bundle::format;
 use crate::{Error, ErrorKind, Result, kernels::local_size, lock};
@@ -31,8 +31,7 @@ pub(crate) struct Tool {
     bundle: Vec<Target>,
     emit: Vec<Target>,
     records: File,
-    /// The sources, groups and offsets that have been compiled ahead.
-    seen: Mutex<HashSet<(usize, Option<[u32; 3]>, bool)>>,
+    seen: Mutex<ahead::Seen>,
     watch: Mutex<watch::Watch>,
     launches: Mutex<digests::Counts>,
 }

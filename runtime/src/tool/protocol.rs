@@ -78,7 +78,7 @@ pub enum Record {
     /// A kernel's code for a vendor-specific target.
     Emitted(KernelId, Listing),
     /// A kernel cannot be compiled for a target.
-    Failed { kernel: KernelId, target: String, reason: String },
+    Failed { target: String, reason: String },
     /// Code was compiled for a device, whose driver may know a thread's registers and bytes of stack.
     Compiled { code: CodeId, time: Duration, listing: Listing, resources: Option<[u32; 2]> },
     /// A kernel starts with this code on the device of this name. A process numbers its kernels from 0.
