@@ -38,7 +38,8 @@ fn a_bundle_serves_other_sizes_and_devices_without_llvm(desk: &Desk) {
 }
 
 fn the_algorithms_bring_their_kernels_for_other_sizes_and_devices(desk: &Desk) {
-    desk.falx("bundle --target cpu:x86-64-v2,hip:gfx942 --out b.falx -- algorithms 9").succeeds();
+    let own = falx::Device::cpu().unwrap().target().unwrap();
+    desk.falx(&format!("bundle --target {own},hip:gfx942 --out b.falx -- algorithms 9")).succeeds();
     let gpu = Machine::with_mock_hip(&["gfx942"]).unwrap();
     for sample in ["algorithms 0", "algorithms 99", "algorithms 70001"] {
         without_llvm(desk, sample).succeeds();

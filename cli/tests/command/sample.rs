@@ -73,10 +73,10 @@ pub fn run(arguments: &[String]) -> falx::Result<()> {
             println!("level {}", found.get(0)?);
         }
         "ptx" => {
-            // SAFETY: it only sets its result.
             let one = lambda!(|i| to[i] = if let Target::Cpu { .. } = target::current() {
                 1.0
             } else {
+                // SAFETY: it only sets its result.
                 unsafe { target::ptx("mov.f32 %0, 1.0;", ()) }
             });
             queue.parallel_for(size, one)?.wait()?;

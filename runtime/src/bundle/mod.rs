@@ -82,9 +82,10 @@ fn shelve(bytes: &'static [u8]) -> Result<(), String> {
 }
 
 /// The code of a kernel that a bundle holds for a target. Together they serve every size and alignment.
-pub fn widenings(target: &Target) -> &'static [Widening] {
+pub fn widenings(kernel: &ir::Kernel, target: &Target) -> &'static [Widening] {
     match target {
         Target::Cpu(_) => &[Widening::WherePays],
+        _ if kernel.group.is_some() => &[Widening::Never],
         _ => &[Widening::WherePays, Widening::Never],
     }
 }
@@ -97,8 +98,8 @@ pub fn key(kernel: &ir::Kernel, target: &Target, widening: Widening) -> Key {
 /// The bundled image that serves where code of this widening would.
 pub fn find(kernel: &ir::Kernel, target: &Target, widening: Widening) -> Option<&'static [u8]> {
     lock(&SHELF).kernels.get(target)?;
-    let widening = if widenings(target).contains(&widening) { widening } else { Widening::WherePays };
-    let key = key(kernel, target, widening);
+    let held = widenings(kernel, target);
+    let key = key(kernel, target, if held.contains(&widening) { widening } else { held[0] });
     lock(&SHELF).images.get(&key).copied()
 }
 

@@ -3,7 +3,7 @@
 use std::{env, sync::Once, time::Instant};
 
 use falx_backends::{
-    Generator, Options, Target, TargetList,
+    Generator, Options, Target, TargetList, Widening,
     driver::{self, Backend, Compiler, DriverError, Engine, Executable},
 };
 use falx_compiler::{
@@ -90,7 +90,7 @@ impl Loader {
         };
         let usable = self.usable(compiler);
         // Other choices than a bundle's change no result, so they are given up only where nothing can be compiled.
-        let is_plain = bundle::widenings(compiler.target()).iter().any(|&widening| options == widening.into());
+        let is_plain = options == options.widening.into() && options.widening != Widening::Always;
         let find = |target| bundle::find(kernel, target, options.widening);
         if let Some(image) = usable.iter().filter(|_| is_plain || !has_llvm()).find_map(find) {
             let key = Key::of((compiler.generator(options), image));

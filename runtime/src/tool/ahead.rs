@@ -114,7 +114,7 @@ impl Tool {
         let failed = |error| Error::new(ErrorKind::Compile, error);
         let generator = |widening: Widening| Generator { target, options: widening.into() };
         let mut codes = Vec::new();
-        for &widening in bundle::widenings(target) {
+        for &widening in bundle::widenings(&program.kernel, target) {
             codes.push((widening, generator(widening).code(&program.kernel).map_err(failed)?));
         }
         let differ = codes.iter().any(|(_, code)| code.bytes != codes[0].1.bytes);
