@@ -45,9 +45,10 @@ pub struct GroupNeeds {
 
 impl GroupNeeds {
     /// The groups that cover a range.
-    #[inline]
+    #[inline(always)]
     pub fn groups(&self, range: [u64; 3]) -> [u64; 3] {
-        [0, 1, 2].map(|axis| divide_up(range[axis], self.size[axis].into()))
+        let count = |axis: usize| divide_up(range[axis], self.size[axis].into());
+        [count(0), count(1), count(2)]
     }
 }
 

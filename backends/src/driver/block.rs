@@ -67,17 +67,15 @@ impl Block {
 
     /// The word at an offset among the arguments.
     pub fn word(&mut self, at: usize) -> u64 {
-        self.number(ARGUMENTS_AT + at, 8)
+        self.words()[(ARGUMENTS_AT + at) / 8]
     }
 
-    /// The integer of 1, 2, 4 or 8 bytes at an offset in the block.
+    /// All of it, with some fixed value in each byte that had none.
     #[inline]
-    pub fn number(&mut self, at: usize, size: usize) -> u64 {
-        let bytes = &*freeze(&mut self.bytes()[at..][..size]);
-        match bytes.try_into() {
-            Ok(word) => u64::from_le_bytes(word),
-            Err(_) => bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte)),
-        }
+    pub fn words(&mut self) -> &[u64] {
+        let bytes = freeze(self.bytes());
+        // SAFETY: they are initialised and whole chunks, which are aligned for words.
+        unsafe { slice::from_raw_parts(bytes.as_ptr().cast(), bytes.len() / 8) }
     }
 
     #[cold]

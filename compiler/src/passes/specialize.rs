@@ -41,6 +41,22 @@ pub enum Role {
 }
 
 impl Input {
+    /// Its value in a block.
+    #[inline]
+    pub fn read(self, words: &[u64]) -> u64 {
+        words[self.at / 8] >> (self.at % 8 * 8) & self.mask()
+    }
+
+    /// Which word of a block it is in, and what is known of that if this is known of it.
+    pub fn in_word(self, known: Known) -> (usize, Known) {
+        let [mask, bits] = [known.mask, known.bits].map(|bits| (bits & self.mask()) << (self.at % 8 * 8));
+        (self.at / 8, Known { mask, bits })
+    }
+
+    fn mask(self) -> u64 {
+        u64::MAX >> (64 - 8 * self.size)
+    }
+
     /// What is worth knowing of an input that has only been seen as `number`.
     ///
     /// A constant would have the compiler work out exactly what a `Fast` kernel approximates, so it gets none.
@@ -112,7 +128,7 @@ fn range_at(axis: usize) -> usize {
 fn argument(kernel: &Kernel, Instruction { op, results }: &Instruction) -> Option<(usize, Scalar)> {
     let &Op::Load { offset, .. } = op else { return None };
     let (at, ty) = (kernel.constant(offset).filter(|_| kernel.is_speculable(op))?, kernel.type_of(results[0]).scalar);
-    (ty.size() <= 8 && at + u128::from(ty.size()) <= kernel.arguments_size.into())
+    (ty.size() <= 8 && at % u128::from(ty.size()) == 0 && at + u128::from(ty.size()) <= kernel.arguments_size.into())
         .then(|| (ARGUMENTS_AT + at as usize, ty))
 }
 

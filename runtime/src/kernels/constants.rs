@@ -38,7 +38,7 @@ impl Constants {
 
     /// The kernel for a launch's values, which is compiled now if they are new.
     pub fn kernel(&self, general: &'static Kernel, block: &mut Block) -> Result<&'static Kernel, DriverError> {
-        let values: SmallVec<_> = self.inputs.iter().map(|input| block.number(input.at, input.size)).collect();
+        let values: SmallVec<_> = self.inputs.iter().map(|input| input.read(block.words())).collect();
         if let Some(kernel) = self.kernels.get(&values) {
             return Ok(kernel);
         }

@@ -41,7 +41,9 @@ const MIN_WORK: u64 = 1 << 20;
 
 /// A kernel as it is for launches of which some facts are known.
 pub struct Special {
-    pub facts: Vec<(Input, Known)>,
+    facts: Vec<(Input, Known)>,
+    /// The same as words of the block, which a launch tests quickly.
+    guard: Box<[(usize, Known)]>,
     /// Null until it is compiled.
     best: AtomicPtr<Loaded>,
     is_tuning: AtomicBool,
@@ -78,7 +80,14 @@ impl Trial {
 impl Special {
     pub fn new(facts: Vec<(Input, Known)>) -> Self {
         let (best, is_tuning, tuning) = Default::default();
-        Self { facts, best, is_tuning, tuning }
+        let guard = facts.iter().map(|&(input, known)| input.in_word(known)).collect();
+        Self { facts, guard, best, is_tuning, tuning }
+    }
+
+    /// Whether its facts hold for the launch whose block this is.
+    #[inline(always)]
+    pub fn suits(&self, words: &[u64]) -> bool {
+        self.guard.iter().all(|&(at, known)| known.admits(words[at]))
     }
 
     #[inline]

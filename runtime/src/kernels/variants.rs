@@ -92,7 +92,7 @@ impl Kernel {
         let Some(mut observer) = (if is_eager { Some(crate::lock(observer)) } else { observer.try_lock().ok() }) else {
             return false;
         };
-        let numbers: SmallVec<[u64; 64]> = inputs.iter().map(|input| block.number(input.at, input.size)).collect();
+        let numbers: SmallVec<[u64; 64]> = inputs.iter().map(|input| input.read(block.words())).collect();
         // What is captured will run many times.
         let work = if is_captured { u64::MAX } else { self.variants.work(block) };
         let launch = Sighting { inputs, numbers: &numbers, work, float_mode: self.program.kernel.float_mode };
@@ -126,9 +126,8 @@ impl Kernel {
 
 #[inline(always)]
 fn find(places: &'static [OnceLock<Special>], block: &mut Block) -> Option<&'static Special> {
-    let mut suits =
-        |special: &&Special| special.facts.iter().all(|(it, known)| known.admits(block.number(it.at, it.size)));
-    places.iter().map_while(OnceLock::get).find(&mut suits)
+    let words = block.words();
+    places.iter().map_while(OnceLock::get).find(|special| special.suits(words))
 }
 
 /// What a variant knows, for the report.

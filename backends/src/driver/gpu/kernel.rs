@@ -72,9 +72,13 @@ impl<V: Vendor> Executable for Kernel<V> {
         let limits = &self.vendor.facts().grid;
         self.vendor.enter(|| match self.group {
             // SAFETY: the caller's promise.
-            Some(group) => grid::cover_groups(group.groups(range), group.threads, limits, |grid| unsafe {
-                self.launch_grid(block, grid, shared, stream)
-            }),
+            Some(group) => grid::cover_groups(
+                group.groups(range),
+                group.threads,
+                limits,
+                #[inline(always)]
+                |grid| unsafe { self.launch_grid(block, grid, shared, stream) },
+            ),
             // SAFETY: the caller's promise.
             None => grid::cover(
                 range,
