@@ -31,10 +31,7 @@ impl Particle {
 
     /// Adds the push of another's nearest image.
     fn feel(&self, other: &Self, side: f32, force: &mut [f32; 3]) {
-        let mut apart = [0.0; 3];
-        for axis in 0..3 {
-            apart[axis] = nearest(self.position[axis] - other.position[axis], side);
-        }
+        let apart: [f32; 3] = std::array::from_fn(|axis| nearest(self.position[axis] - other.position[axis], side));
         let square = apart[0] * apart[0] + apart[1] * apart[1] + apart[2] * apart[2];
         if square < 1.0 {
             for axis in 0..3 {
@@ -44,9 +41,8 @@ impl Particle {
     }
 
     fn kick(&mut self, force: [f32; 3]) {
-        for axis in 0..3 {
-            self.velocity[axis] += TIME_STEP * (force[axis] - DRAG * self.velocity[axis]);
-        }
+        self.velocity =
+            std::array::from_fn(|axis| self.velocity[axis] + TIME_STEP * (force[axis] - DRAG * self.velocity[axis]));
     }
 
     fn drift(&mut self, side: f32) {

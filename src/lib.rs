@@ -97,6 +97,10 @@ struct RuntimePage;
 struct BuffersPage;
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/fusion.md")]
+struct FusionPage;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/replay.md")]
 struct ReplayPage;
 

@@ -290,7 +290,7 @@ fn a_loop_is_fused_in_the_background_and_never_with_itself() -> Result<()> {
     fn lower(i: usize, data: &mut [u32]) {
         data[i] = data[i].wrapping_sub(2);
     }
-    let (queue, len) = (Queue::new()?, 1 << 13);
+    let (queue, len) = (Queue::new()?, 1 << 15);
     let (mut data, settings) = (Buffer::zeroed(len), Settings::new().without(Pass::Graphs));
     for round in 1..200 {
         let started = started(settings, || {
@@ -347,7 +347,9 @@ fn other_threads_and_tasks_see_held_launches() -> Result<()> {
     elsewhere(&mut || eager().apply(|| other.parallel_for(N, square(&held, &mut c)).map(drop)))?;
     assert_eq!(c.get(9)?, expected * expected);
     let (held, _) = hold()?;
-    elsewhere(&mut || other.host_task(&held, move |held| Ok(assert_eq!(held[9], expected)))?.wait())?;
+    elsewhere(&mut || {
+        other.host_task(&held, move |held| if held[9] == expected { Ok(()) } else { Err("it is stale".into()) })?.wait()
+    })?;
     let (_, event) = hold()?;
     elsewhere(&mut || queue.wait())?;
     assert!(event.is_over());

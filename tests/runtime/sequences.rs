@@ -240,24 +240,27 @@ impl State<'_> {
     }
 
     fn step(&mut self, step: Step, k: u32) -> Result<()> {
-        let event = match step {
+        match step {
             Step::Launch { kernel, from, to, by, is_write_only } => {
-                self.launch(kernel, from, to, by, k, is_write_only)?
+                let event = self.launch(kernel, from, to, by, k, is_write_only)?;
+                self.events.push(event);
             }
             Step::Fail { from, to } => {
                 let [a, c] = self.words.get_disjoint_mut([from, to]).unwrap();
-                self.queue.parallel_for(ITEMS, look_up(a, &self.places[1], c))?
+                self.events.push(self.queue.parallel_for(ITEMS, look_up(a, &self.places[1], c))?);
             }
             Step::Copy(from, to) => {
                 let [a, c] = self.words.get_disjoint_mut([from, to]).unwrap();
-                self.queue.copy(&a.slice(..ITEMS)?, &mut c.slice_mut(..ITEMS)?)?
+                self.events.push(self.queue.copy(&a.slice(..ITEMS)?, &mut c.slice_mut(..ITEMS)?)?);
             }
-            Step::Fill(to) => self.queue.fill(&mut self.words[to].slice_mut(..[ITEMS, LEN][to % 2])?, k)?,
-            Step::Renew(at) => return Ok(self.words[at] = Buffer::zeroed(LEN)),
-            Step::Read(at) => return Ok(self.seen.push(format!("{:?}", self.words[at].get(5)))),
-            Step::Wait => return Ok(self.seen.push(format!("{:?}", self.events.last().map(Event::wait)))),
-        };
-        Ok(self.events.push(event))
+            Step::Fill(to) => {
+                self.events.push(self.queue.fill(&mut self.words[to].slice_mut(..[ITEMS, LEN][to % 2])?, k)?)
+            }
+            Step::Renew(at) => self.words[at] = Buffer::zeroed(LEN),
+            Step::Read(at) => self.seen.push(format!("{:?}", self.words[at].get(5))),
+            Step::Wait => self.seen.push(format!("{:?}", self.events.last().map(Event::wait))),
+        }
+        Ok(())
     }
 }
 

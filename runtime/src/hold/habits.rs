@@ -27,7 +27,7 @@ pub struct Habits {
     /// How many fused kernels start with it.
     pub(super) fusions: AtomicUsize,
     /// Its code as a small step of a graph.
-    pub(super) as_step: Later<Option<&'static Kernel>>,
+    pub(super) as_step: LaterKernel,
 }
 
 impl Default for Habits {
@@ -62,6 +62,9 @@ pub fn stage(kernel: &'static Kernel) -> Option<Result<&'static Stage, Obstacle>
     let stage = kernel.habits.stage.get(kernel.settings(), || Stage::new(&kernel.program.kernel))?;
     Some(stage.as_ref().map_err(|obstacle| *obstacle))
 }
+
+/// `None` if it could not be compiled.
+pub type LaterKernel = Later<Option<&'static Kernel>>;
 
 /// A value that is made in the background, from the first time that it is asked for.
 pub struct Later<T> {

@@ -38,8 +38,8 @@ use crate::{
     lock,
 };
 
-/// A smaller launch on the CPU takes about as long as holding it back does.
-const MIN_CPU_ITEMS: u64 = 1 << 13;
+/// Fusing two smaller launches saves a CPU less than the microsecond that a batch costs.
+const MIN_CPU_ITEMS: u64 = 1 << 15;
 
 /// What a device has learnt from its batches.
 #[derive(Default)]

@@ -10,12 +10,12 @@ use falx_compiler::{
 };
 use rustc_hash::FxHashMap;
 
-use super::{graphs, habits::Later, has_batch, offer};
+use super::{graphs, habits::LaterKernel, has_batch, offer};
 use crate::{
     Event, Queue, Source,
     arguments::{Argument, buffers, bytes_of},
     buffer::Pattern,
-    kernels::{Kernel, Settings},
+    kernels::Settings,
     launch::{Launch, Request},
     lock,
     range::Extents,
@@ -23,7 +23,7 @@ use crate::{
 
 /// By the address of their source, their settings and the magnitude of their range.
 #[derive(Default)]
-pub struct Moves(Mutex<FxHashMap<(usize, Settings, u32), &'static Later<Option<&'static Kernel>>>>);
+pub struct Moves(Mutex<FxHashMap<(usize, Settings, u32), &'static LaterKernel>>);
 
 /// Holds back a fill of one buffer, or else a copy from the first to the second, if this thread has a batch for it to join.
 pub fn offer_move(queue: &Queue, arguments: &[Argument], pattern: Option<&Pattern>) -> Option<Event> {

@@ -4,7 +4,7 @@ use std::{ops::Range, ptr, slice, sync::Arc};
 
 use falx_backends::driver::Block;
 
-use super::{failures::Failures, list::List, schedule::Schedule};
+use super::{failures::Failures, graphs, list::List, schedule::Schedule};
 use crate::{
     Error, Event, Result,
     arguments::Access,
@@ -47,11 +47,12 @@ pub fn start(list: List) {
     let all = 0..list.launches.len();
     match submit::catching_panics(|| Ok(batch.start())) {
         Ok(has_promise) => {
+            let is_small = list.launches.iter().all(|it| it.launch.items() <= graphs::MAX_ITEMS);
             let mut kernels = Vec::<&Kernel>::new();
             for kernel in list.launches.iter().map(|it| it.launch.kernel) {
                 if !kernels.iter().any(|&it| ptr::eq(it, kernel)) {
                     kernels.push(kernel);
-                    kernel.habits.learn(has_promise, all.len(), list.is_small);
+                    kernel.habits.learn(has_promise, all.len(), is_small);
                 }
             }
         }

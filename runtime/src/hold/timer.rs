@@ -59,8 +59,9 @@ pub(super) fn watch(batch: Arc<Batch>, is_eager: bool) -> bool {
 
 /// Releases every thread's batch, so that none keeps dropped buffers alive. Gives whether there was any.
 pub fn release_all() -> bool {
-    let jobs = Vec::from_iter(lock(&TIMER).batches.iter().map(|it| it.batch.job.clone()));
-    jobs.iter().filter(|job| !job.is_done()).map(|job| job.wait()).count() > 0
+    let jobs = Vec::from_iter(lock(&TIMER).batches.iter().map(|it| it.batch.job.clone()).filter(|job| !job.is_done()));
+    jobs.iter().for_each(|job| _ = job.wait());
+    !jobs.is_empty()
 }
 
 fn tick() {

@@ -70,8 +70,8 @@ impl Queue {
 
     /// Runs a kernel once for each item of `range`, such as `n`, `[rows, columns]` or an `NdRange`: see [`LaunchRange`].
     ///
-    /// The first launch of a kernel compiles it. The call may return before the kernel has run, and its buffers can be
-    /// used or dropped at once. A panic comes back from a later wait or read.
+    /// The first launch of a kernel compiles it. The call may return before the kernel has run, on any device, and its
+    /// buffers can be used or dropped at once. A panic comes back from a later wait or read.
     ///
     /// # Errors
     ///
