@@ -212,6 +212,11 @@ fn copies_and_fills_join_their_neighbours() -> Result<()> {
     assert_eq!((a.slice(..N)?.to_vec()?, c.to_vec()?), (b.to_vec()?, vec![2.5; N]));
     assert_eq!((uneven.to_vec()?, bytes.to_vec()?), (vec![[1, 2, 3]; N], vec![[7; 3]; N / 3]));
 
+    assert_starts(&queue, &["square", "copy"], || {
+        queue.parallel_for(N, square(&b, &mut c))?;
+        c.get(8).and_then(|found| b.get(8).map(|it| assert_eq!(found, it * it)))
+    })?;
+
     // A fill ends the failure of a launch before it, so it must run to its end.
     let places = Buffer::from([1000; N]);
     assert_starts(&queue, &["gather", "fill"], || {

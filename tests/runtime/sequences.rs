@@ -257,7 +257,7 @@ impl State<'_> {
                 self.events.push(self.queue.fill(&mut self.words[to].slice_mut(..[ITEMS, LEN][to % 2])?, k)?)
             }
             Step::Renew(at) => self.words[at] = Buffer::zeroed(LEN),
-            Step::Read(at) => self.seen.push(format!("{:?}", self.words[at].get(5))),
+            Step::Read(at) => self.seen.push(format!("{:?}", self.words[at].get(4 + at % 2))),
             Step::Wait => self.seen.push(format!("{:?}", self.events.last().map(Event::wait))),
         }
         Ok(())

@@ -23,7 +23,7 @@ use methods::{as_mut_slice, as_slice, reading_methods, storage, writing_methods}
 pub use raw::{RawBuffer, Replica};
 pub use region::{KeptRegion, Region};
 pub use scope::{Scope, scope};
-pub use transfer::Target;
+pub use transfer::{MAX_SMALL_READ, Target};
 pub use views::{SubBuffer, SubBufferMut, WriteOnly};
 
 /// An array for kernels. It belongs to no device: its elements move when they are needed elsewhere, and the CPU device

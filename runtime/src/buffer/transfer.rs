@@ -16,8 +16,12 @@ use super::{
 use crate::{
     Byte, Error, ErrorKind, Result,
     arguments::Access,
+    hold,
     timeline::{Ending, Entry, MemoryKind, Timeline},
 };
+
+/// The most bytes that are read in one go with the work that writes them.
+pub const MAX_SMALL_READ: usize = 4096;
 
 /// Where a region is being overwritten.
 pub enum Target<'a> {
@@ -70,7 +74,7 @@ impl<'a> Region<'a> {
 
     /// Waits for its writers, and copies its bytes out unless it is failed.
     pub(crate) fn read_checked(self, to: &mut [Byte]) -> Result<()> {
-        let early = self.after_jobs(false).read_behind_writers(to);
+        let early = hold::read_with_batch(self, to).or_else(|| self.after_jobs(false).read_behind_writers(to));
         self.checked(false)?;
         early.map_or_else(|| self.read_into(to), Ok)
     }
@@ -78,12 +82,11 @@ impl<'a> Region<'a> {
     /// Queues the copy of a few bytes behind the work that writes them, so that one wait does for both. A loop that tests for
     /// convergence does this in each round.
     fn read_behind_writers(self, to: &mut [Byte]) -> Option<()> {
-        const MAX_SIZE: usize = 4096;
         let is_sole = |it: &&Replica| self.raw.contents.is_ready(it.place, true) && !it.is_pinned();
-        let replica = self.raw.replicas().find(is_sole).filter(|_| (1..=MAX_SIZE).contains(&to.len()))?;
+        let replica = self.raw.replicas().find(is_sole).filter(|_| (1..=MAX_SMALL_READ).contains(&to.len()))?;
         let (timeline, uses) = (replica.timeline, [self.used(replica, Access::Read)]);
         let pinned = timeline.has_conflicts(replica.track, self.span(), false);
-        let pinned = pinned.then(|| timeline.allocate(MemoryKind::Pinned, MAX_SIZE))?.ok()?;
+        let pinned = pinned.then(|| timeline.allocate(MemoryKind::Pinned, MAX_SMALL_READ))?.ok()?;
         let _span = tracing::debug_span!("copy", direction = ?Direction::ToHost, bytes = to.len()).entered();
         let (from, host) = (self.address(replica), pinned.on_host().as_ptr());
         // SAFETY: both have this many bytes. The entry keeps the one, and is over before the other is dropped.

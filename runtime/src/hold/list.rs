@@ -79,6 +79,10 @@ impl Claim {
         self.region.get()
     }
 
+    fn overlaps(&self, region: Region) -> bool {
+        ptr::eq(self.region().raw, region.raw) && self.region().span().overlaps(region.span())
+    }
+
     fn is(&self, region: Region, access: Access) -> bool {
         let own = self.region();
         ptr::eq(own.raw, region.raw) && (own.start, own.len, self.writes) == (region.start, region.len, access.writes())
@@ -93,8 +97,10 @@ impl Drop for Claim {
 
 impl List {
     pub fn new(queue: &Queue, job: &Arc<Job>) -> Self {
-        let (receipts, (launches, bytes, uses, claims)) =
-            (Arc::new(Receipts { job: job.clone(), events: OnceLock::new() }), Default::default());
+        let receipts = Arc::new(Receipts { job: job.clone(), events: OnceLock::new() });
+        // Room for a short loop's round.
+        let (launches, bytes) = (Vec::with_capacity(8), Vec::with_capacity(768));
+        let (uses, claims) = (Vec::with_capacity(32), Vec::with_capacity(20));
         Self {
             queue: queue.clone(),
             thread: thread::current().id(),
@@ -121,8 +127,7 @@ impl List {
         };
         // Such elements are set to zeros as their launch is held.
         let is_cleared = |(region, access): (Region, Access)| {
-            let overlaps = |it: Region| ptr::eq(it.raw, region.raw) && it.span().overlaps(region.span());
-            access == Access::WriteOnly && self.claims.iter().map(Claim::region).any(overlaps)
+            access == Access::WriteOnly && self.claims.iter().any(|it| it.overlaps(region))
         };
         is_alike
             && !is_full
@@ -151,6 +156,11 @@ impl List {
     pub fn repeats(&self, earlier: &Held, later: &Held) -> bool {
         let buffers = self.uses[later.uses.clone()].iter().map(|it| (self.claims[it.claim].region(), it.access));
         self.likeness(earlier, &later.launch, buffers).contains(&true)
+    }
+
+    /// Whether one of its launches may write some of these elements.
+    pub fn writes(&self, region: Region) -> bool {
+        self.claims.iter().any(|it| it.writes && it.overlaps(region))
     }
 
     fn keeps_too_much(&self) -> bool {

@@ -25,7 +25,7 @@ use std::{
 use falx_compiler::passes::Pass;
 pub use habits::Habits;
 use list::List;
-pub use moves::offer_move;
+pub use moves::{offer_move, read_with_batch};
 pub use timer::release_all;
 
 use crate::{
@@ -50,9 +50,10 @@ pub struct Memory {
 }
 
 impl Memory {
-    /// Frees the graphs.
+    /// Frees the graphs and the pinned memory.
     pub fn trim(&self) {
         self.graphs.clear();
+        self.moves.trim();
     }
 }
 
