@@ -189,12 +189,19 @@ fn scan_stretch<T: Element, O: Operator<T>>(
         for column in 1..width {
             own = O::combine(own, held[row * width + column]);
         }
-        let scanned = sub_group.inclusive_scan_with(own, O::combine);
+        // With the identity for an item that has none before it, a CPU's step is one shift of a register.
+        let earlier = |value: T, distance: usize| {
+            let earlier = sub_group.shuffle(value, sub_group.local_id().wrapping_sub(distance) % lanes);
+            if sub_group.local_id() < distance { O::identity() } else { earlier }
+        };
+        let mut scanned = own;
+        for step in 0..lanes.ilog2() {
+            scanned = O::combine(earlier(scanned, 1 << step), scanned);
+        }
         if is_inclusive && width == 1 {
             held[row] = O::combine(before, scanned);
         } else {
-            let earlier = sub_group.shuffle_up(scanned, 1);
-            let mut running = if sub_group.local_id() == 0 { before } else { O::combine(before, earlier) };
+            let mut running = O::combine(before, earlier(scanned, 1));
             for column in 0..width {
                 let next = O::combine(running, held[row * width + column]);
                 held[row * width + column] = if is_inclusive { next } else { running };

@@ -35,6 +35,12 @@ pub fn run(queue: &Queue, options: &Options) -> Result<()> {
     Ok(())
 }
 
+/// The seconds for each of a few calls in a row, of which only the first has to wake the threads.
+fn repeated(queue: &Queue, mut call: impl FnMut() -> Result<()>) -> Result<f64> {
+    const CALLS: usize = 6;
+    each_of(queue, CALLS, || (0..CALLS).try_for_each(|_| call()))
+}
+
 fn print_best(name: &str, len: usize, times: &[f64], forms: &[&str]) {
     let (time, form) = times[1..].iter().zip(forms).min_by(|a, b| a.0.total_cmp(b.0)).expect("there is a form");
     print_row(name, len, [times[0], *time], form);
@@ -59,9 +65,9 @@ fn sum_in_lanes<T: falx::Number>(chunk: &[T]) -> T {
 fn reduce<T: falx::Number>(queue: &Queue, name: &str, input: &Buffer<T>, agree: fn(T, T) -> bool) -> Result<()> {
     let (elements, mut result, mut sum) = (input.as_slice()?, Buffer::zeroed(1), T::ZERO);
     let times = race(&mut [
-        &mut || each_of(queue, 1, || Ok(algorithms::reduce(queue, input, &mut result, Plus).map(drop)?)),
-        &mut || seconds(|| Ok(_ = std::hint::black_box(elements.par_iter().copied().sum::<T>()))),
-        &mut || seconds(|| Ok(sum = elements.par_chunks(CHUNK).map(sum_in_lanes).reduce(|| T::ZERO, Add::add))),
+        &mut || repeated(queue, || Ok(algorithms::reduce(queue, input, &mut result, Plus).map(drop)?)),
+        &mut || repeated(queue, || Ok(_ = std::hint::black_box(elements.par_iter().copied().sum::<T>()))),
+        &mut || repeated(queue, || Ok(sum = elements.par_chunks(CHUNK).map(sum_in_lanes).reduce(|| T::ZERO, Add::add))),
     ])?;
     ensure!(agree(result.get(0)?, sum), "the results of {name} differ");
     print_best(name, input.len(), &times, &["`par_iter().sum()`", "`par_chunks`, in vectors"]);
@@ -97,10 +103,10 @@ fn scan(queue: &Queue, input: &Buffer<u32>) -> Result<()> {
         }
     };
     let times = race(&mut [
-        &mut || each_of(queue, 1, || Ok(algorithms::exclusive_scan(queue, input, &mut ours, Plus).map(drop)?)),
-        &mut || seconds(|| Ok(scan_from(0, elements, &mut theirs.borrow_mut()))),
-        &mut || seconds(|| Ok(scan_in_two_passes(0, elements, &mut theirs.borrow_mut()))),
-        &mut || seconds(|| Ok(in_blocks(&mut theirs.borrow_mut()))),
+        &mut || repeated(queue, || Ok(algorithms::exclusive_scan(queue, input, &mut ours, Plus).map(drop)?)),
+        &mut || repeated(queue, || Ok(scan_from(0, elements, &mut theirs.borrow_mut()))),
+        &mut || repeated(queue, || Ok(scan_in_two_passes(0, elements, &mut theirs.borrow_mut()))),
+        &mut || repeated(queue, || Ok(in_blocks(&mut theirs.borrow_mut()))),
     ])?;
     ensure!(ours.as_slice()? == *theirs.borrow(), "the scans differ");
     print_best("scan_u32", input.len(), &times, &["one thread", "two passes", "two passes over each block"]);

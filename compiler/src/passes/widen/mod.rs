@@ -237,7 +237,7 @@ impl Frame<'_> {
             self.sweep(first, end, |this, x, _| masked_step(this, x, end));
             return;
         };
-        let (outputs, is_large) = (self.write_only_outputs(), self.is_large());
+        let (outputs, is_large) = (self.planner.write_only_outputs(), self.is_large());
         let aligned = self.first_aligned(first, end, lanes, &outputs);
         let full_end = self.with(Binary::UnsignedSaturatingSub, end, (lanes - 1).into());
         self.sweep(first, end, |this, x, _| {
@@ -248,22 +248,6 @@ impl Frame<'_> {
             let masked_end = this.out.select(in_head, aligned, next);
             this.sweep(x, masked_end, |this, x, _| masked_step(this, x, masked_end))
         });
-    }
-
-    /// The buffers that are stored to in vectors and never loaded.
-    fn write_only_outputs(&self) -> Vec<Memory> {
-        let kernel = self.planner.kernel;
-        let mut outputs: Vec<_> = self.planner.traffic().filter(|it| it.is_consecutive).map(|it| it.memory).collect();
-        outputs.retain(|&memory| matches!(kernel.memories[memory].space, Space::Buffer { writable: true, .. }));
-        for instruction in kernel.instructions() {
-            match instruction.op {
-                Op::Load { memory, .. } => outputs.retain(|&output| output != memory),
-                // No ordering holds for streaming stores.
-                Op::Atomic(_) | Op::Fence(..) => outputs.clear(),
-                _ => {}
-            }
-        }
-        outputs
     }
 
     /// Whether the launch touches more than the caches hold.

@@ -4,7 +4,7 @@ use super::access::{LINE, short_stride};
 use super::shapes::{Shape, Shapes};
 use super::waits::waiting_loops;
 use crate::abi::GPU_BUFFER_ALIGN;
-use crate::ir::{Binary, Instruction, Kernel, Memory, Op, Region, Scalar, Space, Type, Value};
+use crate::ir::{Binary, Instruction, Kernel, Memory, Op, Ordering, Region, Scalar, Space, Type, Value};
 
 /// A longer kernel stays scalar, since its vectors would take LLVM many seconds.
 pub(super) const MAX_WIDENED_SIZE: usize = 10_000;
@@ -85,6 +85,25 @@ impl Planner<'_> {
         let is_private = matches!(self.kernel.memories[memory].space, Space::Private { .. });
         let is_consecutive = !is_private && shape == Shape::Linear(size.into());
         (shape != Shape::UNIFORM).then_some(Traffic { memory, offset, size, is_consecutive })
+    }
+
+    /// The buffers that are stored to in vectors and never loaded.
+    pub(super) fn write_only_outputs(&self) -> Vec<Memory> {
+        let kernel = self.kernel;
+        let mut outputs: Vec<_> = self.traffic().filter(|it| it.is_consecutive).map(|it| it.memory).collect();
+        outputs.retain(|&memory| matches!(kernel.memories[memory].space, Space::Buffer { writable: true, .. }));
+        for instruction in kernel.instructions() {
+            match instruction.op {
+                Op::Load { memory, .. } => outputs.retain(|&output| output != memory),
+                Op::Atomic(ref atomic) if atomic.ordering == Ordering::Relaxed => {
+                    outputs.retain(|&output| output != atomic.memory);
+                }
+                // No ordering holds for streaming stores.
+                Op::Atomic(_) | Op::Fence(..) => outputs.clear(),
+                _ => {}
+            }
+        }
+        outputs
     }
 
     fn is_table(&self, memory: Memory) -> bool {

@@ -12,8 +12,8 @@ use super::body::{self, Gang};
 use super::plan::{MAX_WIDENED_SIZE, Planner};
 use super::shapes::{Neighbours, Shapes};
 use super::waits::waiting_loops;
-use super::{Hardware, Simd, ThreadProgram, Widening, first_lanes, with_one_return};
-use crate::ir::{Binary, Builder, Group, Kernel, Op, Scalar, Scope, Type};
+use super::{Hardware, STREAMING_FOOTPRINT, Simd, ThreadProgram, Widening, first_lanes, with_one_return};
+use crate::ir::{Binary, Builder, Compare, Group, Kernel, Memory, MemoryData, Op, Scalar, Scope, Space, Type, Value};
 use crate::passes::simplify;
 use crate::passes::write::Write;
 
@@ -126,7 +126,29 @@ fn gang_kernel(source: &Kernel, layout: Layout, hardware: Hardware) -> Kernel {
     } else {
         Shapes::new(source, Neighbours::InGroup { lanes, is_flat })
     };
-    let gang = Gang { lanes, first: &first, local: &local, mask, hardware, streams: None, retreat: None };
+    let outputs = Planner { kernel: source, shapes: &shapes, widening: Widening::default() }.write_only_outputs();
+    let streams = Some((&outputs[..], is_any_large(&mut out, &outputs)));
+    let gang = Gang { lanes, first: &first, local: &local, mask, hardware, streams, retreat: None };
     body::append(&mut out, source, &shapes, gang);
     out.kernel
+}
+
+/// Whether one of some outputs, with an input of its size, is more than the caches hold. A group's range does not tell.
+fn is_any_large(out: &mut Builder, outputs: &[Memory]) -> Value {
+    let arguments = out.kernel.memories.iter().find(|(_, it)| it.space == Space::Arguments).map(|(memory, _)| memory);
+    let mut is_large = out.boolean(false);
+    for &output in outputs {
+        let MemoryData { space: Space::Buffer { address_at, .. }, element_size, .. } = out.kernel.memories[output]
+        else {
+            continue;
+        };
+        let Some(arguments) = arguments else { break };
+        let at = out.index(u64::from(address_at) + 8);
+        let length = out.load(arguments, at, Scalar::I64);
+        let is_small =
+            out.test(Compare::UnsignedLess, length, STREAMING_FOOTPRINT / 2 / u64::from(element_size).max(1));
+        let is_this_large = out.not(is_small);
+        is_large = out.binary(Binary::Or, is_large, is_this_large);
+    }
+    is_large
 }
