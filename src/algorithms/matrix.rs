@@ -86,10 +86,7 @@ fn multiply<T: Float, const ROWS: usize, const COLUMNS: usize, const DEPTH: usiz
     // Terms past the end are -0 * 0, which changes no sum.
     let fetch_a = |step: usize| fetch(own, a, [m, k], [top, step * DEPTH], [height, DEPTH], -T::ZERO);
     let fetch_b = |step: usize| fetch(own, b, [k, n], [step * DEPTH, left], [DEPTH, width], T::ZERO);
-    let (mut from_a, mut from_b) = (fetch_a(0), fetch_b(0));
-    let mut sums = [[T::ZERO; COLUMNS]; ROWS];
-    for step in 0..k.div_ceil(DEPTH) {
-        let half = step % 2 * (LOCAL / 2);
+    let share = |local: &mut [T; LOCAL], half: usize, (from_a, from_b): ([T; MAX_FETCHED], [T; MAX_FETCHED])| {
         for slot in 0..height * DEPTH / ITEMS {
             let [row, column] = in_tile(own, slot, DEPTH);
             local[half + column * pitch + row] = from_a[slot];
@@ -98,15 +95,28 @@ fn multiply<T: Float, const ROWS: usize, const COLUMNS: usize, const DEPTH: usiz
             let [row, column] = in_tile(own, slot, width);
             local[half + b_at + row * width + column] = from_b[slot];
         }
-        item.barrier();
-        (from_a, from_b) = (fetch_a(step + 1), fetch_b(step + 1));
+    };
+    let factors = |local: &[T; LOCAL], half: usize, term: usize| -> ([T; ROWS], [T; COLUMNS]) {
+        let of_a = std::array::from_fn(|row| local[half + term * pitch + spread(y, row)]);
+        (of_a, std::array::from_fn(|column| local[half + b_at + term * width + spread(x, column)]))
+    };
+
+    // Each tile is fetched a step ahead of its use, and each term's factors a term ahead.
+    let mut fetched = (fetch_a(0), fetch_b(0));
+    share(local, 0, fetched);
+    item.barrier();
+    let (mut sums, mut next) = ([[T::ZERO; COLUMNS]; ROWS], factors(local, 0, 0));
+    for step in 0..k.div_ceil(DEPTH) {
+        let (half, other_half) = (step % 2 * (LOCAL / 2), (step + 1) % 2 * (LOCAL / 2));
+        fetched = (fetch_a(step + 1), fetch_b(step + 1));
         for term in 0..DEPTH {
-            let (mut of_a, mut of_b) = ([T::ZERO; ROWS], [T::ZERO; COLUMNS]);
-            for row in 0..ROWS {
-                of_a[row] = local[half + term * pitch + spread(y, row)];
-            }
-            for column in 0..COLUMNS {
-                of_b[column] = local[half + b_at + term * width + spread(x, column)];
+            let (of_a, of_b) = next;
+            if term + 1 < DEPTH {
+                next = factors(local, half, term + 1);
+            } else {
+                share(local, other_half, fetched);
+                item.barrier();
+                next = factors(local, other_half, 0);
             }
             for row in 0..ROWS {
                 for column in 0..COLUMNS {

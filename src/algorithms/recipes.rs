@@ -2,7 +2,7 @@
 
 pub use super::tiling::{Recipe, Tiling};
 
-pub const REDUCE: Recipe = Recipe { gpu: (512, 64), cpu: (16, 64 << 10), is_wide: true };
+pub const REDUCE: Recipe = Recipe { gpu: (512, 64), cpu: (16, 256 << 10), is_wide: true };
 pub const SCAN: Recipe = Recipe { gpu: (256, 128), cpu: (16, 128 << 10), is_wide: true };
 /// With one element of each row for each item, a ballot gives the places of a row's.
 pub const COMPACT: Recipe = Recipe { gpu: (256, 128), cpu: (16, 128 << 10), is_wide: false };
