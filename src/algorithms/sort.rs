@@ -108,7 +108,7 @@ fn fit<K, V>(recipe: Recipe, device: impl Into<Limits>) -> Tiling {
     let mut tiling = recipe.on(device, pair_size::<K, V>());
     let needs = |it: Tiling| it.size() * pair_size::<K, V>() + (it.sub_groups() + 4) * DIGITS * size_of::<u32>();
     while device.kind != DeviceKind::Cpu && tiling.sub_groups() > 1 && needs(tiling) > device.local_memory_size {
-        tiling.items -= tiling.lanes;
+        tiling = recipe.tiling(tiling.items - tiling.lanes, tiling.lanes, pair_size::<K, V>());
     }
     tiling
 }

@@ -19,7 +19,7 @@ pub type Held<T> = [T; MAX_HELD];
 /// The lanes of the CPU's sub-groups. Groups on other devices have more items.
 const CPU_LANES: usize = 16;
 /// What its registers hold.
-const CPU_HELD: usize = 8;
+const CPU_HELD: usize = 4;
 /// The `check` device is slow, and two of the widest sub-groups show it all that more would.
 const CHECK_ITEMS: usize = 128;
 /// The bytes of a GPU's widest access.
