@@ -18,6 +18,11 @@
 //! Lengths that do not fit each other are an error of kind [`Invalid`](crate::ErrorKind::Invalid), which changes nothing.
 //! Other errors are those of [`Queue::parallel_for`](crate::Queue::parallel_for).
 
+#![allow(
+    clippy::needless_range_loop,
+    reason = "a loop over slots has a constant count, and uses only some of an array"
+)]
+
 mod board;
 mod compact;
 mod elementwise;

@@ -68,7 +68,7 @@ impl Recipe {
             let each = each.min(CPU_HELD);
             return Tiling { items, lanes, width: 1, each, rounds: (self.cpu.1 / (items * each * size)).max(1) };
         }
-        let is_wide = self.is_wide && WIDE % size == 0 && each * size % WIDE == 0;
+        let is_wide = self.is_wide && WIDE.is_multiple_of(size) && (each * size).is_multiple_of(WIDE);
         Tiling { items, lanes, width: if is_wide { WIDE / size } else { 1 }, each, rounds: 1 }
     }
 }

@@ -136,8 +136,10 @@ fn a_value_is_read_and_written_by_words() {
     #[repr(C)]
     struct Mixed(u128, f64, [u8; 2], i16, f32);
 
+    type Outcome = ((u128, f64), ([u8; 2], i16, f32), u32, ([u8; 3], u32));
+
     #[device]
-    fn replace(index: usize) -> ((u128, f64), ([u8; 2], i16, f32), u32, ([u8; 3], u32)) {
+    fn replace(index: usize) -> Outcome {
         let mixed = Mixed(u128::MAX / 7919, -0.3, [1, 2], -3, 4.5);
         let (Mixed(a, b, c, d, e), old) = falx::atomic::replace_word(mixed, index, 0x1234_5678);
         ((a, b), (c, d, e), old, falx::atomic::replace_word([1, 2, 3], index, 0x0A0B_0C0D))

@@ -1,6 +1,7 @@
 //! Each row has several forms in rayon, and the fastest counts. Their loops are compiled for the CPU's widest vectors.
 
 use std::cell::RefCell;
+use std::hint::black_box;
 use std::ops::Add;
 
 use anyhow::{Result, ensure};
@@ -36,9 +37,13 @@ pub fn run(queue: &Queue, options: &Options) -> Result<()> {
 }
 
 /// The seconds for each of a few calls in a row, of which only the first has to wake the threads.
-fn repeated(queue: &Queue, mut call: impl FnMut() -> Result<()>) -> Result<f64> {
+fn repeated<T>(queue: &Queue, mut call: impl FnMut() -> falx::Result<T>) -> Result<f64> {
     const CALLS: usize = 6;
-    each_of(queue, CALLS, || (0..CALLS).try_for_each(|_| call()))
+    each_of(queue, CALLS, || Ok((0..CALLS).try_for_each(|_| black_box(call()).map(drop))?))
+}
+
+fn in_rayon<T>(queue: &Queue, mut call: impl FnMut() -> T) -> Result<f64> {
+    repeated(queue, || Ok(call()))
 }
 
 fn print_best(name: &str, len: usize, times: &[f64], forms: &[&str]) {
@@ -65,9 +70,9 @@ fn sum_in_lanes<T: falx::Number>(chunk: &[T]) -> T {
 fn reduce<T: falx::Number>(queue: &Queue, name: &str, input: &Buffer<T>, agree: fn(T, T) -> bool) -> Result<()> {
     let (elements, mut result, mut sum) = (input.as_slice()?, Buffer::zeroed(1), T::ZERO);
     let times = race(&mut [
-        &mut || repeated(queue, || Ok(algorithms::reduce(queue, input, &mut result, Plus).map(drop)?)),
-        &mut || repeated(queue, || Ok(_ = std::hint::black_box(elements.par_iter().copied().sum::<T>()))),
-        &mut || repeated(queue, || Ok(sum = elements.par_chunks(CHUNK).map(sum_in_lanes).reduce(|| T::ZERO, Add::add))),
+        &mut || repeated(queue, || algorithms::reduce(queue, input, &mut result, Plus)),
+        &mut || in_rayon(queue, || elements.par_iter().copied().sum::<T>()),
+        &mut || in_rayon(queue, || sum = elements.par_chunks(CHUNK).map(sum_in_lanes).reduce(|| T::ZERO, Add::add)),
     ])?;
     ensure!(agree(result.get(0)?, sum), "the results of {name} differ");
     print_best(name, input.len(), &times, &["`par_iter().sum()`", "`par_chunks`, in vectors"]);
@@ -103,10 +108,10 @@ fn scan(queue: &Queue, input: &Buffer<u32>) -> Result<()> {
         }
     };
     let times = race(&mut [
-        &mut || repeated(queue, || Ok(algorithms::exclusive_scan(queue, input, &mut ours, Plus).map(drop)?)),
-        &mut || repeated(queue, || Ok(scan_from(0, elements, &mut theirs.borrow_mut()))),
-        &mut || repeated(queue, || Ok(scan_in_two_passes(0, elements, &mut theirs.borrow_mut()))),
-        &mut || repeated(queue, || Ok(in_blocks(&mut theirs.borrow_mut()))),
+        &mut || repeated(queue, || algorithms::exclusive_scan(queue, input, &mut ours, Plus)),
+        &mut || in_rayon(queue, || scan_from(0, elements, &mut theirs.borrow_mut())),
+        &mut || in_rayon(queue, || scan_in_two_passes(0, elements, &mut theirs.borrow_mut())),
+        &mut || in_rayon(queue, || in_blocks(&mut theirs.borrow_mut())),
     ])?;
     ensure!(ours.as_slice()? == *theirs.borrow(), "the scans differ");
     print_best("scan_u32", input.len(), &times, &["one thread", "two passes", "two passes over each block"]);
@@ -123,7 +128,7 @@ fn sort(queue: &Queue, input: &Buffer<u32>) -> Result<()> {
         },
         &mut || {
             theirs.copy_from_slice(elements)?;
-            seconds(|| Ok(theirs.as_mut_slice()?.par_sort_unstable()))
+            seconds(|| Ok(theirs.as_mut_slice().map(|it| it.par_sort_unstable())?))
         },
     ])?;
     ensure!(ours.as_slice()? == theirs.as_slice()?, "the sorts differ");

@@ -64,7 +64,7 @@ impl Bench<'_> {
         let (bytes, bin) = (self.random::<u8>(len)?, function!(|x: u8| -> usize { usize::from(x) }));
         self.row("histogram_u8", &bytes, 256, same_count, |out, _| algorithms::histogram(queue, &bytes, out, bin))?;
 
-        let (mut words, is_even) = (self.random::<u32>(len)?, function!(|x: u32| -> bool { x % 2 == 0 }));
+        let (mut words, is_even) = (self.random::<u32>(len)?, function!(|x: u32| -> bool { x.is_multiple_of(2) }));
         self.row("reduce_u32", &words, 1, u32::eq, |out, _| algorithms::reduce(queue, &words, out, Plus))?;
         self.row("scan_u32", &words, len, u32::eq, |out, _| algorithms::exclusive_scan(queue, &words, out, Plus))?;
         self.row("filter_u32", &words, len, u32::eq, |out, n| algorithms::filter(queue, &words, out, n, is_even))?;
