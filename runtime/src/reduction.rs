@@ -3,10 +3,12 @@
 //! The kernel runs in groups, even over a plain range, and each leaves its total in a buffer of this module's. More
 //! launches then combine the totals until one is left. Nothing depends on timing, so neither does a float's rounding.
 
-use std::{mem, sync::Arc};
+use std::{alloc::Layout, mem, sync::Arc};
+
+use falx_compiler::Plain;
 
 use crate::{
-    Device, Error, ErrorKind, Result,
+    Buffer, Device, Error, ErrorKind, Result, Storage, StorageMut,
     arguments::{Access, Argument, List},
     buffer::{RawBuffer, Region},
     launch::{Launch, Request},
@@ -49,7 +51,7 @@ pub fn each_step(
     let group = request.extents.group.unwrap_or_else(|| covering_group(&request.extents));
     let groups = std::iter::zip(request.extents.size, group).map(|(size, group)| size.div_ceil(group.max(1)));
     let groups = groups.fold(1, usize::saturating_mul);
-    let mut scratch: Vec<_> = reductions.clone().map(|(result, _)| Scratch::of(result, request)).collect();
+    let mut scratch: Vec<_> = reductions.clone().map(|(result, _)| Scratch::of(result, !request.is_recorded)).collect();
     let totals: Vec<_> = scratch.iter_mut().map(|scratch| scratch.take(groups)).collect();
 
     let mut each_totals = totals.iter().map(|totals| Argument::buffer(totals.all(), Access::Replace));
@@ -93,16 +95,56 @@ struct Scratch<'a> {
 }
 
 impl<'a> Scratch<'a> {
-    fn of(result: Region<'a>, request: &Request) -> Self {
-        let (is_shared, mut last) = (!request.is_recorded, lock(&result.raw.totals));
+    fn of(result: Region<'a>, is_shared: bool) -> Self {
+        let mut last = lock(&result.raw.totals);
         let old = if is_shared && last.0 == result.start { mem::take(&mut last.1) } else { Vec::new() };
         Self { result, is_shared, old, taken: Vec::new() }
     }
 
-    /// An empty launch would not end the failure of an old one.
     fn take(&mut self, len: usize) -> Arc<RawBuffer> {
-        let old = self.old.iter().position(|it| it.all().len == len && len != 0);
-        self.taken.push_mut(old.map_or_else(|| self.result.like(len), |place| self.old.swap_remove(place))).clone()
+        let buffer = self.find(self.result.element(), len).unwrap_or_else(|| self.result.like(len));
+        self.taken.push_mut(buffer).clone()
+    }
+
+    /// An empty launch would not end the failure of an old one.
+    fn find(&mut self, element: Layout, len: usize) -> Option<Arc<RawBuffer>> {
+        let place = self.old.iter().position(|it| (it.all().element(), it.all().len) == (element, len) && len != 0)?;
+        Some(self.old.swap_remove(place))
+    }
+}
+
+/// Lends a library's algorithm the same kind of buffer, which may hold anything and may be failed.
+#[doc(hidden)]
+pub fn with_scratch<S: StorageMut, T: Plain, R>(
+    result: &mut S,
+    len: usize,
+    work: impl FnOnce(&mut S, &mut Buffer<T>) -> R,
+) -> R {
+    let region = Storage::region(&*result).keep();
+    let mut scratch = Scratch::of(region.get(), true);
+    // SAFETY: nothing else has it, and any bits are valid for the elements of both its old and its new user.
+    let old = scratch.find(Layout::new::<T>(), len).map(|raw| unsafe { Buffer::from_raw(raw) });
+    let mut buffer = old.unwrap_or_else(|| Buffer::zeroed(len));
+    let outcome = work(result, &mut buffer);
+    scratch.taken.push(buffer.into_raw());
+    outcome
+}
+
+/// A buffer as an argument that owes nothing to its old values, and so ends their failure.
+#[doc(hidden)]
+pub struct Replaced<'a, T>(pub &'a mut Buffer<T>);
+
+impl<T> Storage for Replaced<'_, T> {
+    type Element = T;
+
+    fn region(&self) -> Region<'_> {
+        Buffer::region(self.0)
+    }
+}
+
+impl<T> StorageMut for Replaced<'_, T> {
+    fn access(&self) -> Access {
+        Access::Replace
     }
 }
 

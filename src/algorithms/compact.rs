@@ -58,10 +58,18 @@ fn run<T: Element, C: Choice<T>, const KEEPS_OTHERS: bool>(
     if len == 0 {
         return queue.parallel_for(1, found_none(input, count));
     }
-    let mut board = board::new::<usize>(tiling, len);
-    let call = compact_tiles::<T, C, KEEPS_OTHERS>(input, choice, output, others, count, &mut board);
-    COMPACT.list(&call);
-    queue.parallel_for(tiling.range(len), call)
+    let total_size = if has_short_counts(len) { size_of::<u32>() } else { size_of::<usize>() };
+    board::with(queue, (tiling, len, total_size), count, |count, board| {
+        let call = compact_tiles::<T, C, KEEPS_OTHERS>(input, choice, output, others, count, board);
+        COMPACT.list(&call);
+        queue.parallel_for(tiling.range(len), call)
+    })
+}
+
+/// Such counts take half as much of the board.
+#[device]
+fn has_short_counts(len: usize) -> bool {
+    len <= u32::MAX as usize
 }
 
 /// Unlike a fill, this passes on a failure of the input.
@@ -70,10 +78,10 @@ pub(super) fn found_none<T: Element>(i: usize, input: &[T], count: &mut [usize])
     count[i] = input.len();
 }
 
-/// Says whether to keep the element at an index.
+/// Says whether to keep an element, given the one before it.
 #[device]
 trait Choice<T>: DeviceType + Copy {
-    fn keeps(&self, element: T, index: usize, input: &[T]) -> bool;
+    fn keeps(&self, element: T, before: Option<T>) -> bool;
 }
 
 #[derive(Clone, Copy, DeviceType)]
@@ -81,7 +89,7 @@ struct Where<F>(F);
 
 #[device]
 impl<T, F: Function<T, Output = bool>> Choice<T> for Where<F> {
-    fn keeps(&self, element: T, _: usize, _: &[T]) -> bool {
+    fn keeps(&self, element: T, _: Option<T>) -> bool {
         self.0.call(element)
     }
 }
@@ -91,8 +99,8 @@ struct FirstOfRun;
 
 #[device]
 impl<T: Copy + PartialEq> Choice<T> for FirstOfRun {
-    fn keeps(&self, element: T, index: usize, input: &[T]) -> bool {
-        input.get(index.wrapping_sub(1)).is_none_or(|before| *before != element)
+    fn keeps(&self, element: T, before: Option<T>) -> bool {
+        before.is_none_or(|before| before != element)
     }
 }
 
@@ -106,22 +114,37 @@ fn compact_tiles<T: Element, C: Choice<T>, const KEEPS_OTHERS: bool>(
     count: &mut [usize],
     board: &[AtomicUsize],
 ) {
-    let shared: &mut [usize; 33] = item.local();
+    let (shared, short_shared): (&mut [usize; 64], &mut [u32; 64]) = (item.local(), item.local());
     let tile = board::draw_tile(item, board, item.local());
     let (tiling, sub_group, len) = (COMPACT.of(item, size_of::<T>()), item.sub_group(), input.len());
     // A bit for each slot says whether it is kept.
     let load = |stretch: Stretch| -> (Held<T>, u32) {
-        let (held, mut kept) = (stretch.load(input, input[0]), 0);
-        stretch.visit(|slot, place| kept |= u32::from(choice.keeps(held[slot], place.index(), input)) << slot);
-        (held, kept)
+        let (held, mut kept, mut present) = (stretch.load(input, input[0]), 0, 0);
+        // The last item hands the first one the element before its own.
+        let (lane, last) = (sub_group.local_id(), tiling.lanes - 1);
+        let mut handed = input[(stretch.index(0) - lane).clamp(1, len) - 1];
+        for slot in 0..tiling.each {
+            let before =
+                sub_group.shuffle(if lane == last { handed } else { held[slot] }, (lane + last) % tiling.lanes);
+            let before = (slot > 0 || stretch.index(0) > 0).then_some(before);
+            kept |= u32::from(choice.keeps(held[slot], before)) << slot;
+            handed = held[slot];
+        }
+        stretch.visit(|slot, _| present |= 1 << slot);
+        (held, kept & present)
     };
     let (mut held, mut kept, mut total) = ([input[0]; MAX_HELD], 0, 0);
     for round in 0..tiling.rounds_in(tile, len) {
         (held, kept) = load(tiling.stretch(item, tile, round, len));
         total += kept.count_ones();
     }
-    let total = sub_group.reduce(total, Plus) as usize;
-    let start = board::total_before::<usize, Plus>(item, board, tile, total, shared);
+    let total = sub_group.reduce(total, Plus);
+    let start = if has_short_counts(len) {
+        board::total_before::<u32, Plus>(item, board, tile, total, short_shared) as usize
+    } else {
+        board::total_before::<usize, Plus>(item, board, tile, total as usize, shared)
+    };
+    let (tile, total) = (tiling.anew(item, tile), total as usize);
     assert!(start + total <= output.len(), "more elements are kept than the {} that fit", output.len());
     if tile + 1 == item.group_range(0) && item.local_id(0) + 1 == tiling.items {
         count[0] = start + total;

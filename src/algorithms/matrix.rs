@@ -120,6 +120,8 @@ fn multiply<T: Float, const ROWS: usize, const COLUMNS: usize, const DEPTH: usiz
             }
             for row in 0..ROWS {
                 for column in 0..COLUMNS {
+                    // Back and forth, so that each product has a factor of the one before, which a GPU keeps at hand.
+                    let column = if row % 2 == 0 { column } else { COLUMNS - 1 - column };
                     sums[row][column] = of_a[row].mul_add(of_b[column], sums[row][column]);
                 }
             }

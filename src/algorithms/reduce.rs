@@ -1,6 +1,7 @@
 //! Reductions. One launch leaves a total for each group, and a second combines those.
 
 use falx_runtime::tool::is_listing;
+use falx_runtime::{Replaced, with_scratch};
 
 use super::function::Same;
 use super::recipes::REDUCE;
@@ -107,9 +108,10 @@ fn run<T: DeviceType + Copy, U: Element, F: Function<T>, L: Lift<F::Output, U>, 
         return launch::<T, U, F, L, O>(queue, tiling, input, result, function);
     }
     let most = if device.is_gpu() { device.compute_units() * GROUPS_PER_UNIT } else { CPU_GROUPS };
-    let mut totals = queue.scratch(tiling.within(most, len).tiles(len))?;
-    launch::<T, U, F, L, O>(queue, tiling, input, &mut totals, function)?;
-    launch::<U, U, Same, ByValue, O>(queue, REDUCE.on(device, size_of::<U>()), &totals, result, Same)
+    with_scratch(result, tiling.within(most, len).tiles(len), |result, totals| {
+        launch::<T, U, F, L, O>(queue, tiling, input, &mut Replaced(totals), function)?;
+        launch::<U, U, Same, ByValue, O>(queue, REDUCE.on(device, size_of::<U>()), totals, result, Same)
+    })
 }
 
 /// Launches a group for each of the totals.

@@ -45,10 +45,11 @@ fn scan<T: Element, O: Operator<T>, const IS_INCLUSIVE: bool>(
     output: &mut impl StorageMut<Element = T>,
 ) -> Result<Event> {
     let (tiling, len) = (SCAN.on(queue.device(), size_of::<T>()), len(input));
-    let mut board = board::new::<T>(tiling, len);
-    let call = scan_tiles::<T, O, IS_INCLUSIVE>(input, output, &mut board, tiling.sub_groups() + 1);
-    SCAN.list(&call);
-    queue.parallel_for(tiling.range(len), call)
+    board::with(queue, (tiling, len, size_of::<T>()), output, |output, board| {
+        let call = scan_tiles::<T, O, IS_INCLUSIVE>(input, output, board, board::shared_len(tiling.sub_groups()));
+        SCAN.list(&call);
+        queue.parallel_for(tiling.range(len), call)
+    })
 }
 
 #[kernel]
@@ -84,10 +85,12 @@ pub fn reduce_by_key<K: Element + PartialEq + DevicePartialEq, V: Element, O: Op
         return queue.parallel_for(1, super::compact::found_none(keys, count));
     }
     let tiling = SCAN.on(queue.device(), size_of::<(usize, V)>());
-    let mut board = board::new::<(usize, V)>(tiling, len(keys));
-    let call = reduce_runs::<K, V, O>(keys, values, run_keys, totals, count, &mut board, tiling.sub_groups() + 1);
-    SCAN.list(&call);
-    queue.parallel_for(tiling.range(len(keys)), call)
+    board::with(queue, (tiling, len(keys), size_of::<(usize, V)>()), count, |count, board| {
+        let shared = board::shared_len(tiling.sub_groups());
+        let call = reduce_runs::<K, V, O>(keys, values, run_keys, totals, count, board, shared);
+        SCAN.list(&call);
+        queue.parallel_for(tiling.range(len(keys)), call)
+    })
 }
 
 #[kernel]
@@ -164,6 +167,7 @@ fn scan_tile<T: Element, O: Operator<T>>(
         total = item.sub_group().reduce_with(total, O::combine);
     }
     let mut before = board::total_before::<T, O>(item, board, tile, total, shared);
+    let tile = tiling.anew(item, tile);
     for round in 0..tiling.rounds_in(tile, len) {
         let stretch = tiling.stretch(item, tile, round, len);
         if tiling.rounds > 1 {

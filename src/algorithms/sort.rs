@@ -190,10 +190,14 @@ fn sort_by_byte<K: Key, V: Element>(
     let (own_mark, total_mark) = ((2 * byte + 1) << MARK, (2 * byte + 2) << MARK);
 
     // The last tile is padded with keys that stay behind all others, so their places are past the output's end.
-    let mut held_keys = [K::LAST; MAX_HELD];
+    let (mut held_keys, mut held_values) = ([K::LAST; MAX_HELD], [zeroed(); MAX_HELD]);
     clear(item, counters);
     for round in 0..rounds {
-        held_keys = tiling.stretch(item, tile, round, keys.len()).load(keys, K::LAST);
+        let stretch = tiling.stretch(item, tile, round, keys.len());
+        held_keys = stretch.load(keys, K::LAST);
+        if tiling.rounds == 1 {
+            held_values = load_values(stretch, values);
+        }
         count(item, tiling, counters, &held_keys, byte);
     }
     let note = |digit: usize, count: u32, place: u32, overall_place: usize| {
@@ -204,9 +208,9 @@ fn sort_by_byte<K: Key, V: Element>(
     for round in 0..rounds {
         let stretch = tiling.stretch(item, tile, round, keys.len());
         if tiling.rounds > 1 {
-            held_keys = stretch.load(keys, K::LAST);
+            (held_keys, held_values) = (stretch.load(keys, K::LAST), load_values(stretch, values));
         }
-        stage(item, tiling, counters, (&held_keys, &load_values(stretch, values)), byte, (staged_keys, staged_values));
+        stage(item, tiling, counters, (&held_keys, &held_values), byte, (staged_keys, staged_values));
     }
     if tile > 0 {
         for digit in (item.local_id(0)..DIGITS).step_by(tiling.items) {
@@ -259,9 +263,13 @@ fn look_back(posts: &[AtomicUsize], mut tile: usize, digit: usize, own_mark: usi
 /// Values of no size are in no buffer.
 #[device]
 fn load_values<V: Element>(stretch: Stretch, values: &[V]) -> Held<V> {
+    if size_of::<V>() == 0 { [zeroed(); MAX_HELD] } else { stretch.load(values, zeroed()) }
+}
+
+#[device]
+fn zeroed<V: Element>() -> V {
     // SAFETY: any bits are a valid `V`.
-    let padding = const { unsafe { std::mem::zeroed::<V>() } };
-    if size_of::<V>() == 0 { [padding; MAX_HELD] } else { stretch.load(values, padding) }
+    const { unsafe { std::mem::zeroed::<V>() } }
 }
 
 /// Zeroes the sub-group's counters, of which it has one for each digit.

@@ -126,6 +126,11 @@ impl Tiling {
         (len - tile * self.size()).div_ceil(self.lanes * self.each).min(self.rounds)
     }
 
+    /// A tile's number, in a form that has the compiler load several rounds again, from the cache, rather than hold them.
+    pub fn anew(self, item: NdItem<1>, tile: usize) -> usize {
+        if self.rounds == 1 { tile } else { item.sub_group().broadcast(tile, 0).min(item.group_range(0) - 1) }
+    }
+
     /// The item's stretch in one round of a tile, of a buffer of this length.
     pub fn stretch(self, item: NdItem<1>, tile: usize, round: usize, len: usize) -> Stretch {
         let part = tile * self.sub_groups() + item.sub_group().id();

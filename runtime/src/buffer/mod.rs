@@ -42,6 +42,17 @@ impl<T> Buffer<T> {
         Self { raw: RawBuffer::new(len, Layout::new::<T>(), contents), element: PhantomData }
     }
 
+    /// # Safety
+    ///
+    /// Its elements are valid `T`s, and no other handle is used while this one lives.
+    pub(crate) unsafe fn from_raw(raw: Arc<RawBuffer>) -> Self {
+        Self { raw, element: PhantomData }
+    }
+
+    pub(crate) fn into_raw(self) -> Arc<RawBuffer> {
+        self.raw
+    }
+
     reading_methods!();
     writing_methods!();
     as_slice!();

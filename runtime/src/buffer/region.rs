@@ -72,6 +72,10 @@ impl<'a> Region<'a> {
         Span { start: self.start, end: if self.raw.len == 0 { 1 } else { self.start + self.len } }
     }
 
+    pub(crate) fn element(self) -> std::alloc::Layout {
+        self.raw.element
+    }
+
     pub(crate) fn element_size(self) -> usize {
         self.raw.element.size()
     }
