@@ -89,6 +89,10 @@ struct GroupsPage;
 struct AlgorithmsPage;
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/math.md")]
+struct MathPage;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/runtime.md")]
 struct RuntimePage;
 

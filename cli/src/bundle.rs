@@ -19,6 +19,7 @@ use falx_runtime::tool::{
 use serde::Serialize;
 
 use crate::{
+    lists::Targets,
     output::{Format, bytes, count, prepare_file, progress, table},
     program::{Build, Failures, Program},
 };
@@ -26,12 +27,14 @@ use crate::{
 #[derive(Args)]
 #[command(
     override_usage = "falx bundle [--add] --target <LIST> --out <FILE> -- <PROGRAM>...\n       falx bundle --list <FILE>",
-    mut_arg("words", |words| words.required(false).required_unless_present("list"))
+    mut_arg("words", |words| words.required(false).required_unless_present("list")),
+    mut_arg("target", |target| target
+        .required_unless_present("list")
+        .help("Such as cuda:sm_90,hip:gfx942,cpu:x86-64-v3. This machine need not have them"))
 )]
 pub struct Arguments {
-    /// Such as cuda:sm_90,hip:gfx942,cpu:x86-64-v3. This machine need not have them
-    #[arg(short, long, visible_alias = "targets", value_name = "LIST", required_unless_present = "list")]
-    target: Option<TargetList>,
+    #[command(flatten)]
+    targets: Targets,
     /// The bundle to write
     #[arg(short, long, value_name = "FILE", required_unless_present = "list")]
     out: Option<PathBuf>,
@@ -67,7 +70,7 @@ struct Row<'a> {
 
 pub fn run(arguments: &Arguments, format: Format) -> Result<()> {
     let file = arguments.list.as_ref().or(arguments.out.as_ref()).expect("clap asks for one of them");
-    let bundle = match &arguments.target {
+    let bundle = match &arguments.targets.parse()? {
         Some(targets) => make(targets, file, arguments)?,
         None => read(file)?,
     };

@@ -13,16 +13,19 @@ use falx_runtime::tool::protocol::{KernelId, Listing, Orders, Record};
 use serde::Serialize;
 
 use crate::{
+    lists::Targets,
     marks::{Sources, Syntax},
     output::{Format, create_folder, progress, table, unique, write_file},
     program::{Failures, Program},
 };
 
 #[derive(Args)]
+#[command(mut_arg("target", |it| it.help(
+    "Such as cuda:sm_90,hip:gfx942,cpu:x86-64-v3 [default: generic, which is what the JIT makes for this machine]"
+)))]
 pub struct Arguments {
-    /// Such as cuda:sm_90,hip:gfx942,cpu:x86-64-v3. `generic` is what the JIT makes for this machine's device
-    #[arg(short, long, visible_alias = "targets", value_name = "LIST", default_value = GENERIC)]
-    target: TargetList,
+    #[command(flatten)]
+    targets: Targets,
     /// The folder for the files
     #[arg(short, long, value_name = "DIR")]
     out: PathBuf,
@@ -44,7 +47,8 @@ struct Files {
     files: Vec<PathBuf>,
 }
 
-pub fn run(Arguments { target: targets, out, program }: &Arguments, format: Format) -> Result<()> {
+pub fn run(Arguments { targets, out, program }: &Arguments, format: Format) -> Result<()> {
+    let targets = targets.parse()?.unwrap_or(TargetList::DEFAULT);
     create_folder(out)?;
     let emit = targets.specific.iter().map(Target::name).collect();
     let orders = Orders { emit, watches: targets.has_generic, all_stages: true, ..Orders::default() };
@@ -55,11 +59,13 @@ pub fn run(Arguments { target: targets, out, program }: &Arguments, format: Form
     }
     let (mut listings, mut failures) = (Vec::new(), Failures::default());
     let (mut compiled, mut kernels, mut shown) = (HashMap::new(), HashMap::new(), HashSet::new());
-    program.run(&mut command, &orders, |record| {
+    // The code of a program that fails, or is stopped, is worth reading too.
+    let outcome = program.run(&mut command, &orders, |record| {
         failures.note(&record);
         let (kernel, code) = match record {
             Record::Emitted(kernel, listing) => {
-                progress(format_args!("compiled `{}` for {}", kernel.name, listing.target));
+                let variant = if listing.variant.is_empty() { "" } else { &format!(" ({})", listing.variant) };
+                progress(format_args!("compiled `{}` for {}{variant}", kernel.name, listing.target));
                 return listings.push((listing.target.clone(), kernel, listing));
             }
             Record::Compiled { code, listing, .. } => return drop(compiled.insert(code, listing)),
@@ -73,7 +79,8 @@ pub fn run(Arguments { target: targets, out, program }: &Arguments, format: Form
             progress(format_args!("the JIT compiled `{}` for {}", kernel.name, listing.target));
             listings.push((GENERIC.to_owned(), kernel.clone(), listing.clone()));
         }
-    })?;
+    });
+    drop(cache);
     let (mut written, mut sources) = (Vec::<Files>::new(), Sources::default());
     for (target, kernel, listing) in listings {
         let folder = out.join(target.replace(':', "-"));
@@ -89,6 +96,7 @@ pub fn run(Arguments { target: targets, out, program }: &Arguments, format: Form
         format.print(&Written(written))?;
     }
     failures.into_result()?;
+    outcome?;
     ensure!(!is_empty, "`{}` launched no kernel that has code to show", program.text());
     Ok(())
 }

@@ -5,9 +5,11 @@ mod cache;
 mod compare;
 mod emit;
 mod info;
+mod lists;
 mod marks;
 mod output;
 mod program;
+mod signals;
 
 use std::process::ExitCode;
 
@@ -49,10 +51,15 @@ fn main() -> ExitCode {
     let outcome = match command {
         Command::Info => info::run(format),
         Command::Emit(arguments) => emit::run(&arguments, format),
-        Command::Compare(arguments) => compare::run(&arguments, format),
+        Command::Compare(arguments) => {
+            // SAFETY: as above. Either could hide a device from the command, and the program takes neither.
+            ["FALX_TARGETS", "FALX_BUNDLE"].into_iter().for_each(|name| unsafe { std::env::remove_var(name) });
+            compare::run(&arguments, format)
+        }
         Command::Bundle(arguments) => bundle::run(&arguments, format),
         Command::Cache(action) => cache::run(action, format),
     };
+    signals::obey();
     outcome.map_or_else(
         |error| {
             eprintln!("error: {error:#}");

@@ -39,7 +39,8 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> St
 
 /// Finds out before any long work whether a file's folder can be made.
 pub fn prepare_file(path: &Path) -> Result<()> {
-    anyhow::ensure!(!path.is_dir(), "{} is a folder; name a file", path.display());
+    let is_folder = path.is_dir() || path.to_string_lossy().ends_with('/');
+    anyhow::ensure!(!is_folder, "{} is a folder; name a file", path.display());
     path.parent().map_or(Ok(()), create_folder)
 }
 

@@ -13,6 +13,8 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use falx_runtime::tool::protocol::{ORDERS_FILE, Orders, RECORDS_FILE, Record, VARIABLE};
 
+use crate::signals;
+
 const POLL: Duration = Duration::from_millis(10);
 
 #[derive(Args)]
@@ -44,12 +46,14 @@ impl Program {
 
     /// Runs a [`command`](Self::command) to its end, and shows each record to `listen` as it comes.
     pub fn run(&self, command: &mut Command, orders: &Orders, mut listen: impl FnMut(Record)) -> Result<Build> {
+        signals::catch();
+        ensure!(signals::caught().is_none(), "it was stopped");
         let folder = tempfile::tempdir().context("cannot create a temporary folder")?;
         fs::write(folder.path().join(ORDERS_FILE), orders.encode())?;
         let mut records = File::create_new(folder.path().join(RECORDS_FILE))?;
         let child = command.env(VARIABLE, std::path::absolute(folder.path())?).spawn();
         let mut child = child.with_context(|| format!("cannot run `{}`", self.words[0].display()))?;
-        let (mut unread, mut builds) = (Vec::new(), Vec::new());
+        let (mut unread, mut builds, mut passed_on) = (Vec::new(), Vec::new(), None);
         let status = loop {
             let status = child.try_wait()?;
             records.read_to_end(&mut unread)?;
@@ -61,11 +65,15 @@ impl Program {
                 }
             }
             unread.drain(..unread.len() - rest.len());
-            match status {
-                Some(status) => break status,
-                None => thread::sleep(POLL),
+            if let Some(status) = status {
+                break status;
             }
+            if let Some(signal) = signals::caught().filter(|&it| Some(it) != passed_on) {
+                signals::pass_on(*passed_on.insert(signal), &child);
+            }
+            thread::sleep(POLL);
         };
+        ensure!(signals::caught().is_none(), "it was stopped");
         ensure!(status.success(), "`{}` failed with {status}", self.text());
         builds.dedup();
         ensure!(builds.len() <= 1, "`{}` ran programs with different versions of Falx", self.text());

@@ -3,7 +3,7 @@
 //! Names of variables and labels are resolved, and sugar is gone. The tree holds no types: where the compiler needs to
 //! know what rustc inferred, a node has a [`Probe`], whose answer the generated code supplies at run time.
 
-#![expect(missing_docs, reason = "a node without text is Rust's construct of that name")]
+#![expect(missing_docs, reason = "a variant or a field without text is Rust's construct of that name")]
 
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +24,7 @@ atoms! {
     /// Something that `break`, `continue` or `return` aims at.
     pub struct Label(pub u32);
 
+    /// A place in the source, counted from 1.
     pub struct Position {
         /// An index into [`Function::files`].
         pub file: u32,
@@ -31,16 +32,20 @@ atoms! {
         pub column: u32,
     }
 
+    /// A type that the language has built in.
     pub enum Primitive {
         Bool, Char, F32, F64, I8, I16, I32, I64, I128, Isize, U8, U16, U32, U64, U128, Usize,
         /// A `&'static str`.
         Text,
     }
 
+    /// An arithmetic or bitwise operator.
     pub enum BinaryOp { Add, Sub, Mul, Div, Rem, BitAnd, BitOr, BitXor, Shl, Shr }
 
+    /// A comparison.
     pub enum CompareOp { Eq, Ne, Lt, Le, Gt, Ge }
 
+    /// `-` or `!`.
     pub enum UnaryOp { Neg, Not }
 
     /// Where a number's type comes from.
@@ -67,6 +72,7 @@ atoms! {
 }
 
 nodes! {
+    /// A kernel or a `#[device]` function.
     pub struct Function {
         pub name: String,
         pub files: Vec<String>,
@@ -90,11 +96,13 @@ nodes! {
         pub value: Expr,
     }
 
+    /// An expression and its place.
     pub struct Expr {
         pub kind: Box<ExprKind>,
         pub at: Position,
     }
 
+    /// What an expression does.
     pub enum ExprKind {
         Literal(Literal),
         /// A value that the host computes: a `const` item or block, a const parameter or a `static`.
@@ -153,6 +161,7 @@ nodes! {
         pub variant: Option<Probe>,
     }
 
+    /// A value that is written out.
     pub enum Literal {
         Bool(bool),
         Char(char),
@@ -161,26 +170,31 @@ nodes! {
         Number { digits: String, is_float: bool, ty: NumberType },
     }
 
+    /// A field of a struct or a tuple.
     #[derive(PartialEq, Eq)]
     pub enum Member { Named(String), Numbered(u32) }
 
+    /// A step of a block.
     pub enum Statement {
         Let { pattern: Pattern, value: Option<Expr>, otherwise: Option<Expr> },
         Expr(Expr),
     }
 
+    /// One case of a `match`.
     pub struct Arm {
         pub pattern: Pattern,
         pub guard: Option<Expr>,
         pub value: Expr,
     }
 
+    /// A closure expression.
     pub struct Closure {
         pub is_move: bool,
         pub captures: Vec<Capture>,
         pub body: Body,
     }
 
+    /// A place outside a closure that its body uses.
     pub struct Capture {
         /// The place outside the closure: a variable, or a field of one.
         pub place: Expr,
@@ -191,11 +205,13 @@ nodes! {
         pub methods: Vec<Probe>,
     }
 
+    /// The text of a panic or a print.
     pub enum Message {
         Fixed(String),
         Formatted(Probe, Vec<Expr>),
     }
 
+    /// What a value is matched against.
     pub enum Pattern {
         Wild,
         Binding { variable: Variable, mutable: bool, by_reference: bool, inner: Option<Box<Pattern>> },
@@ -246,10 +262,12 @@ impl Primitive {
         })
     }
 
+    /// Whether it is `f32` or `f64`.
     pub fn is_float(self) -> bool {
         matches!(self, Self::F32 | Self::F64)
     }
 
+    /// Whether it is a signed integer.
     pub fn is_signed(self) -> bool {
         matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64 | Self::I128 | Self::Isize)
     }

@@ -48,3 +48,12 @@ macro_rules! chapter {
 }
 
 include!(concat!(env!("OUT_DIR"), "/chapters.rs"));
+
+#[test]
+fn every_other_page_with_rust_is_a_doctest() {
+    for page in std::fs::read_dir("../../docs").unwrap().map(Result::unwrap).filter(|it| it.path().is_file()) {
+        let has_rust = std::fs::read_to_string(page.path()).unwrap().contains("```rust");
+        let name = format!("\"../docs/{}\"", page.file_name().display());
+        assert!(!has_rust || include_str!("../../src/lib.rs").contains(&name), "src/lib.rs must include {name}");
+    }
+}

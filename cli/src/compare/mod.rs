@@ -19,18 +19,22 @@ use falx_runtime::{Device, tool::protocol::Orders};
 use self::{report::Report, runs::Runs};
 use crate::{
     info,
+    lists::{self, Targets},
     output::{Format, prepare_file, progress, write_file},
     program::Program,
+    signals,
 };
 
 #[derive(Args)]
+#[command(mut_arg("target", |it| it.help(
+    "Such as generic,cuda:sm_80,cuda:sm_90 [default: generic, and each device's own]"
+)))]
 pub struct Arguments {
-    /// Such as generic,cuda:sm_80,cuda:sm_90 [default: generic, and each device's own]
-    #[arg(short, long, visible_alias = "targets", value_name = "LIST")]
-    target: Option<TargetList>,
+    #[command(flatten)]
+    targets: Targets,
     /// Such as cpu,cuda:0 [default: all]
-    #[arg(short, long, visible_alias = "devices", value_name = "LIST", value_delimiter = ',')]
-    device: Vec<Device>,
+    #[arg(short, long, visible_alias = "devices", value_name = "LIST", num_args = 1..)]
+    device: Vec<String>,
     /// Also write one page with charts, a timeline, and the source beside the generated code
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
@@ -44,13 +48,20 @@ struct Setup {
     target: String,
 }
 
-pub fn run(Arguments { target, device, html, program }: &Arguments, format: Format) -> Result<()> {
-    html.as_deref().map_or(Ok(()), prepare_file)?;
-    let devices = if device.is_empty() { Device::all() } else { device.clone() };
+impl Setup {
+    fn is_for(&self, code: &runs::Code) -> bool {
+        code.listing.target.starts_with(&self.device.kind().to_string())
+    }
+}
+
+pub fn run(Arguments { targets, device, html, program }: &Arguments, format: Format) -> Result<()> {
+    let (targets, named) = (targets.parse()?, lists::devices(device)?);
+    let devices = if named.is_empty() { Device::all() } else { named };
     if devices.is_empty() {
         Device::cpu()?;
     }
-    let setups = setups(&devices, target.as_ref())?;
+    let setups = setups(&devices, targets.as_ref())?;
+    html.as_deref().map_or(Ok(()), prepare_file)?;
     let mut all = Vec::new();
     for (index, setup) in setups.iter().enumerate() {
         let announce = |step| {
@@ -60,17 +71,18 @@ pub fn run(Arguments { target, device, html, program }: &Arguments, format: Form
         let mut runs = Runs::default();
         runs.failure = measure(program, setup, &mut runs, announce).err().map(|error| format!("{error:#}"));
         all.push(runs);
+        ensure!(signals::caught().is_none(), "it was stopped");
     }
     if let Some(failure) = all[0].failure.as_ref().filter(|_| all.iter().all(|runs| runs.failure.is_some())) {
         anyhow::bail!("{failure}");
     }
     let report = Report::new(program.text(), &setups, &all);
-    ensure!(!report.kernels.is_empty(), "`{}` launched no kernel", program.text());
-    format.print(&report)?;
+    ensure!(!report.kernels.is_empty(), "`{}` launched no kernel on {devices:?}", program.text());
     if let Some(path) = html {
         write_file(path, page::page(&report))?;
         progress(format_args!("wrote {}", path.display()));
     }
+    format.print(&report)?;
     ensure!(all.iter().all(|runs| runs.failure.is_none()), "the program failed under some targets");
     Ok(())
 }
@@ -96,14 +108,16 @@ fn measure(program: &Program, setup: &Setup, runs: &mut Runs, announce: impl Fn(
     let cache = tempfile::tempdir()?;
     // A launch inside a graph has no time of its own.
     let off = format!("graphs,{}", env::var("FALX_OFF").unwrap_or_default());
+    // A program may use other devices too.
+    let targets = format!("{},{GENERIC}", setup.target);
     for (step, is_timed, digests) in [("compiling", false, false), ("timing", true, false), ("checking", false, true)] {
         announce(step);
         let mut command = program.command();
         command.stdin(Stdio::null()).stdout(Stdio::null());
-        command.env("FALX_DEVICE", info::id(setup.device)).env("FALX_TARGETS", &setup.target).env("FALX_OFF", &off);
+        command.env("FALX_DEVICE", info::id(setup.device)).env("FALX_TARGETS", &targets).env("FALX_OFF", &off);
         command.env("FALX_CACHE_DIR", cache.path()).env_remove("FALX_CACHE_SIZE");
         let orders = Orders { watches: true, digests, ..Orders::default() };
-        program.run(&mut command, &orders, |record| runs.add(record, is_timed))?;
+        program.run(&mut command, &orders, |record| runs.add(record, setup.device.name(), is_timed))?;
     }
     Ok(())
 }

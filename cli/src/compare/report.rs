@@ -96,7 +96,7 @@ impl<'a> Report<'a> {
             device_name: setup.device.name(),
             target: &setup.target,
             kernel_seconds: sum(runs.kernels.iter().flat_map(|it| &it.launches).map(|it| it.time)),
-            compile_seconds: sum(runs.codes.values().map(|code| code.compile_time)),
+            compile_seconds: sum(runs.codes.values().filter(|it| setup.is_for(it)).map(|code| code.compile_time)),
             failure: runs.failure.as_deref(),
         };
         let has = |verdict| kernels.iter().flat_map(|it| &it.rows).any(|row| row.results == verdict);
@@ -172,7 +172,8 @@ fn sum(times: impl Iterator<Item = Duration>) -> f64 {
 
 fn agreement(source: u64, setup: usize, all: &[Runs]) -> Agreement {
     let digests = |setup: usize| all[setup].digests.range((source, 0)..=(source, u64::MAX));
-    match (0..=setup).find(|&it| digests(it).next().is_some()) {
+    let has_run = |setup: usize| all[setup].kernels.iter().any(|it| it.id.source == source);
+    match (0..=setup).find(|&it| has_run(it) && digests(it).next().is_some()) {
         None => Agreement::NotCompared,
         Some(first) if first == setup => Agreement::Reference,
         Some(first) => {

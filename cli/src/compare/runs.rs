@@ -43,8 +43,14 @@ pub struct Launch {
 }
 
 impl Runs {
-    pub fn add(&mut self, record: Record, is_timed: bool) {
+    /// Kernels on other devices than the one of this name are left out.
+    pub fn add(&mut self, record: Record, own_device: &str, is_timed: bool) {
         match record {
+            Record::Ready { process, number, device, .. } if device != own_device => {
+                self.places.remove(&(process, number));
+            }
+            Record::Ran { process, number, .. } | Record::Notes { process, number, .. }
+                if !self.places.contains_key(&(process, number)) => {}
             Record::Compiled { code, time, listing, resources } => {
                 self.codes.insert(code, Code { compile_time: time, listing, resources });
             }

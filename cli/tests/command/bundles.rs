@@ -12,6 +12,7 @@ crate::tests! {
     the_algorithms_bring_their_kernels_for_other_sizes_and_devices
     a_stale_or_damaged_bundle_is_never_run
     runs_add_up_and_a_failure_keeps_the_old_bundle
+    other_versions_are_told_apart_by_their_sources_and_orders
 }
 
 fn without_llvm(desk: &Desk, sample: &str) -> Command {
@@ -83,6 +84,26 @@ fn runs_add_up_and_a_failure_keeps_the_old_bundle(desk: &Desk) {
         .fails_with("for hip:gfx942, kernel `closure` cannot be compiled at cli/tests/command/sample.rs");
     desk.falx("bundle -t cpu:x86-64 -o b.falx -- nothing").fails_with("launched no kernel");
     desk.falx("bundle -t generic -o b.falx -- scale").fails_with("a bundle cannot hold it");
+    desk.falx("bundle -t cpu:x86-64 -o b.falx -- fails").fails_with("failed with exit status: 1");
+    desk.falx("bundle -t cpu:x86-64 -o new/ -- scale").fails_with("new/ is a folder");
     without_llvm(desk, "scale").succeeds();
     assert_eq!(without_llvm(desk, "level").succeeds(), "level 1\n");
+}
+
+fn other_versions_are_told_apart_by_their_sources_and_orders(desk: &Desk) {
+    desk.falx("bundle -t cpu:x86-64 -o b.falx -- scale").succeeds();
+    let whole = fs::read(desk.path("b.falx")).unwrap();
+    let own = Contents::decode(&whole).unwrap();
+    fs::write(desk.path("b.falx"), Contents { release: "9.9.9", ..own.clone() }.encode()).unwrap();
+    without_llvm(desk, "scale").succeeds();
+
+    let foreign = Contents { release: "9.9.9", sources: "other", ..own }.encode();
+    fs::write(desk.path("b.falx"), &foreign).unwrap();
+    without_llvm(desk, "scale").fails_with("it is from Falx 9.9.9");
+    assert_eq!(desk.falx("bundle --list b.falx --json").json()["falx"], "9.9.9");
+    desk.falx("bundle --add -t cpu:x86-64 -o b.falx -- scale").fails_with("from another version of Falx");
+    assert_eq!(fs::read(desk.path("b.falx")).unwrap(), foreign);
+
+    fs::write(desk.path("orders-999"), "").unwrap();
+    desk.sample("scale").env("FALX_TOOL", desk.path(".")).fails_with("does not match the program's Falx");
 }

@@ -9,6 +9,7 @@ use crate::{Desk, Outcome};
 crate::tests! {
     each_device_and_target_has_its_figures_and_source_stays_text
     results_that_differ_are_named
+    a_kernel_counts_only_for_the_device_that_ran_it
 }
 
 fn each_device_and_target_has_its_figures_and_source_stays_text(desk: &Desk) {
@@ -37,8 +38,18 @@ fn each_device_and_target_has_its_figures_and_source_stays_text(desk: &Desk) {
 }
 
 fn results_that_differ_are_named(desk: &Desk) {
-    let table = desk.falx("compare --device cpu --target cpu:x86-64,x86-64-v2 -- level").succeeds();
+    let mut compare = desk.falx("compare --device cpu, CPU, --target cpu:x86-64,x86-64-v2 -- level");
+    let table = compare.env("FALX_TARGETS", "cuda:sm_90").env("FALX_BUNDLE", "absent").succeeds();
+    assert_eq!(table.matches("cpu:x86-64-v2").count(), 2, "{table}");
     let is_named = |line: &str| line.contains("cpu:x86-64-v2") && line.ends_with("DIFFERENT");
     assert!(table.lines().any(is_named) && table.contains("Some results differ"), "{table}");
     desk.falx("compare --device cpu --target hip:gfx942 -- level").fails_with("runs hip:gfx942; `falx emit`");
+}
+
+fn a_kernel_counts_only_for_the_device_that_ran_it(desk: &Desk) {
+    let gpu = Machine::with_mock_hip(&["gfx1100"]).unwrap();
+    let report = gpu.host(&mut desk.falx("compare --json -d hip -t hip:gfx1100 -- beside-the-cpu")).json();
+    let [kernel] = &report["kernels"].as_array().unwrap()[..] else { panic!("{report}") };
+    assert_eq!(kernel["name"], "scale");
+    assert_eq!(kernel["rows"][0]["compile_seconds"], report["setups"][0]["compile_seconds"]);
 }

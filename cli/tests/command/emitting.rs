@@ -1,6 +1,11 @@
 //! `falx emit`, and line information.
 
-use std::fs;
+use std::{
+    fs,
+    io::{BufRead, BufReader},
+    os::unix::process::ExitStatusExt,
+    process::Stdio,
+};
 
 use falx::{Buffer, KernelCall};
 use falx_backends::{Generator, Stage, TargetList};
@@ -10,11 +15,12 @@ use crate::{Desk, Outcome, sample};
 
 crate::tests! {
     each_stage_for_each_target_quotes_the_source
+    a_program_that_fails_or_is_stopped_still_shows_its_code
     lines_change_no_instruction
 }
 
 fn each_stage_for_each_target_quotes_the_source(desk: &Desk) {
-    let written = desk.falx("emit --json -t cuda:sm_90;hip:gfx942;cpu:x86-64-v3;generic -o code -- scale").json();
+    let written = desk.falx("emit --json -t cuda:sm_90, hip:gfx942 -t cpu:x86-64-v3;generic -o code -- scale").json();
     let files = written.as_array().unwrap().iter().flat_map(|it| it["files"].as_array().unwrap());
     let files = Vec::from_iter(files.map(|it| it.as_str().unwrap()));
     let read = |name: &str| String::from_utf8_lossy(&fs::read(desk.path(name)).unwrap()).into_owned();
@@ -35,6 +41,23 @@ fn each_stage_for_each_target_quotes_the_source(desk: &Desk) {
     }
     assert!(read(expected[0].0).is_ascii());
     desk.falx("emit -t cuda -o code -- scale").fails_with("`cuda` needs an architecture");
+}
+
+fn a_program_that_fails_or_is_stopped_still_shows_its_code(desk: &Desk) {
+    desk.falx("emit -t cpu:x86-64 -o failed -- fails").fails_with("failed with exit status: 1");
+    assert!(desk.path("failed/cpu-x86-64/scale.s").is_file());
+
+    fs::create_dir(desk.path("temporary")).unwrap();
+    let mut command = desk.falx("emit -o stopped -- endless");
+    command.env("TMPDIR", desk.path("temporary")).stdout(Stdio::null()).stderr(Stdio::piped());
+    let mut falx = command.spawn().unwrap();
+    let mut lines = BufReader::new(falx.stderr.take().unwrap()).lines().map(Result::unwrap);
+    assert!(lines.any(|line| line.contains("launched")));
+    // SAFETY: it takes no memory, and the id is still the child's.
+    unsafe { libc::kill(falx.id() as libc::pid_t, libc::SIGTERM) };
+    assert_eq!(falx.wait().unwrap().signal(), Some(libc::SIGTERM));
+    assert!(desk.path("stopped/generic/scale.s").is_file());
+    assert_eq!(fs::read_dir(desk.path("temporary")).unwrap().count(), 0);
 }
 
 fn lines_change_no_instruction(_: &Desk) {

@@ -1,6 +1,6 @@
 //! The programs that the tests give to the command. Each checks its own results.
 
-use std::{env, fs};
+use std::{env, fs, thread, time::Duration};
 
 use falx::operators::Plus;
 use falx::prelude::*;
@@ -63,6 +63,16 @@ pub fn run(arguments: &[String]) -> falx::Result<()> {
         }
         "algorithms" => algorithms(&queue, size)?,
         "scale" => queue.parallel_for(size, scale(&from, &mut to))?.wait()?,
+        "fails" => queue.parallel_for(size + 1, scale(&from, &mut to))?.wait()?,
+        "endless" => {
+            queue.parallel_for(size, scale(&from, &mut to))?.wait()?;
+            eprintln!("launched");
+            thread::sleep(Duration::from_secs(600));
+        }
+        "beside-the-cpu" => {
+            queue.parallel_for(size, scale(&from, &mut to))?.wait()?;
+            Queue::on(Device::cpu()?).parallel_for(1, level(&mut Buffer::zeroed(1)))?.wait()?;
+        }
         "edited" => {
             queue.parallel_for(size, edited::scale(&from, &mut to))?;
             assert_eq!(to.to_vec()?, vec![7.0; size]);

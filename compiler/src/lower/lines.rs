@@ -15,9 +15,10 @@ impl Lowering<'_> {
     }
 }
 
-/// rustc names a file relative to its workspace, which is most often above the working folder or the executable.
+/// rustc names a file relative to its workspace, which is most often above the executable. The working folder comes second,
+/// since it may be another project with the same file names.
 fn find(path: &str) -> Arc<str> {
-    let starts = [env::current_dir(), env::current_exe()];
+    let starts = [env::current_exe(), env::current_dir()];
     let mut candidates = starts.iter().flatten().flat_map(|start| start.ancestors()).map(|folder| folder.join(path));
     candidates.find(|it| it.is_file()).as_deref().and_then(Path::to_str).unwrap_or(path).into()
 }

@@ -40,7 +40,9 @@ pub struct Entry {
 pub enum FormatError {
     #[error("it is not a Falx bundle")]
     Foreign,
-    #[error("it has format {0}, and this Falx reads format {VERSION}; make it again with `falx bundle`")]
+    #[error(
+        "it has format {0}, and this Falx reads format {VERSION}; make it again with the `falx bundle` of this version"
+    )]
     Version(u32),
     #[error("it is damaged: its checksum is wrong; copy it again, or make it again with `falx bundle`")]
     Damaged,

@@ -13,8 +13,14 @@ use crate::{
     lock,
 };
 
-/// How often each source has been launched.
-pub type Counts = HashMap<usize, u64>;
+/// For each source, how many others were launched before it, and how often it has been launched.
+pub type Counts = HashMap<usize, (u64, u64)>;
+
+/// A wait keeps a launch from fusing with the next. So each kernel is also hashed a few launches later, when those before
+/// it are not.
+fn is_hashed(place: u64, launch: u64) -> bool {
+    launch.is_power_of_two() || launch.saturating_sub(place % 8).is_power_of_two()
+}
 
 impl Tool {
     /// Submits a launch.
@@ -31,8 +37,12 @@ impl Tool {
             return;
         }
         let source = request.source as usize;
-        let launch = *lock(&self.launches).entry(source).and_modify(|count| *count += 1).or_insert(1);
-        if launch.is_power_of_two()
+        let (place, launch) = {
+            let mut counts = lock(&self.launches);
+            let place = counts.len() as u64;
+            *counts.entry(source).and_modify(|(_, count)| *count += 1).or_insert((place, 1))
+        };
+        if is_hashed(place, launch)
             && event.failure().is_none()
             && let Ok(hash) = hash_outputs(arguments)
         {
@@ -49,4 +59,17 @@ fn hash_outputs(arguments: &[Argument]) -> Result<[u8; 32]> {
         hasher.update(freeze(&mut bytes));
     }
     Ok(hasher.finalize().into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_hashed;
+
+    #[test]
+    fn each_kernel_is_hashed_in_a_round_that_leaves_those_before_it_to_fuse() {
+        for place in 0..8 {
+            let is_alone = |launch| is_hashed(place, launch) && !(0..place).any(|it| is_hashed(it, launch));
+            assert!(is_hashed(place, 1) && (32..40).any(is_alone), "{place}");
+        }
+    }
 }

@@ -12,6 +12,9 @@ pub const VARIABLE: &str = "FALX_TOOL";
 /// The file with the [`Orders`]. Its number is the version of all that is here.
 pub const ORDERS_FILE: &str = "orders-1";
 
+const _: () =
+    assert!(crate::bundle::format::VERSION == 1, "the command writes a program's bundle, so renumber the orders");
+
 /// The file that each process appends whole [`Record`]s to.
 pub const RECORDS_FILE: &str = "records";
 
