@@ -12,6 +12,7 @@ pub const SCENARIOS: &[Scenario] = &[
     ("drift", keep_changing),
     ("constants", use_constants),
     ("tune", tune),
+    ("fork", fork),
     ("leave-while-compiling", leave_while_compiling),
 ];
 
@@ -22,6 +23,10 @@ pub fn trials() -> Vec<Trial> {
         views_at_any_alignment_are_the_same_in_every_tiling,
         a_failing_item_is_named_in_every_tiling,
         a_variant_runs_only_launches_that_suit_it,
+        no_tile_is_loaded_for_a_round_that_never_comes,
+        zeros_keep_their_signs_beside_constants,
+        approximations_are_the_same_beside_constants,
+        a_forked_child_waits_for_no_compile,
         arguments_that_keep_changing_cause_few_compiles,
         each_value_of_a_constant_has_its_own_code,
         the_report_says_what_was_not_done_and_why,
@@ -332,5 +337,95 @@ fn every_root_and_reciprocal_is_rounded_as_before() -> Result<()> {
         assert!(without_any().apply(run)? == Settings::new().eager().apply(run)?, "operation {operation}");
     }
     assert_says(notes("round_all"), &["square roots and quotients share their rare paths"]);
+    Ok(())
+}
+
+/// Its closing `break` proves its check, which says nothing of the round after the last.
+#[kernel]
+fn stops_early(item: NdItem<1>, from: &[u32], limit: &[u32], to: &mut [u32]) {
+    let tile: &mut [u32; 64] = item.local();
+    let (own, limit, mut start, mut sum) = (item.local_id(0), limit[0] as usize, 0_usize, 4032_usize);
+    while start < limit {
+        tile[own] = from[start + own];
+        item.barrier();
+        sum ^= tile[63 - own] as usize;
+        item.barrier();
+        start = start.wrapping_add(64);
+        if start > 4032 {
+            break;
+        }
+    }
+    to[own] = sum as u32;
+}
+
+fn no_tile_is_loaded_for_a_round_that_never_comes() -> Result<()> {
+    let (from, limit) = (Buffer::from([1; 4096]), Buffer::from([1 << 20]));
+    let sums = assert_same_in_every_way(|queue| {
+        let mut to = Buffer::zeroed(64);
+        queue.parallel_for(NdRange::new([64], [64]), stops_early(&from, &limit, &mut to))?;
+        to.to_vec()
+    })?;
+    assert_eq!(sums, [4032; 64]);
+    Ok(())
+}
+
+#[device]
+fn choices(x: f32, y: f32, whole: i32) -> [f32; 6] {
+    let (least, most) = (|a, b| if a < b { a } else { b }, |a, b| if a > b { a } else { b });
+    [least(x, y), most(x, y), least(x, 0.0), most(x, -0.0), least(x, whole as f32), y.min(x)]
+}
+
+#[kernel]
+fn choose(i: usize, xs: &[f32], y: f32, wholes: &[i32], to: &mut [[f32; 6]]) {
+    to[i] = choices(xs[i], y, wholes[i]);
+}
+
+fn zeros_keep_their_signs_beside_constants() -> Result<()> {
+    let (xs, wholes) = (Buffer::from([-0.0, 0.0]), Buffer::zeroed(2));
+    for (spare, y) in [0.0, -0.0].into_iter().enumerate() {
+        let chosen = assert_same_in_every_way(|queue| {
+            let mut to = Buffer::zeroed(2 + spare);
+            queue.parallel_for(2, choose(&xs, y, &wholes, &mut to))?;
+            Ok(Vec::from_iter(to.to_vec()?.into_iter().map(|row| row.map(f32::to_bits))))
+        })?;
+        // Rust lets `min` give either zero.
+        for (row, x) in chosen.iter().zip([-0.0, 0.0]) {
+            assert_eq!(row[..5], choices(x, y, 0).map(f32::to_bits)[..5], "{x:?} and {y:?}");
+        }
+    }
+    Ok(())
+}
+
+fn approximations_are_the_same_beside_constants() -> Result<()> {
+    assert_same_in_every_way(|queue| {
+        let (mut first, mut second, count) = (Buffer::<f32>::zeroed(64), Buffer::<f32>::zeroed(64), 7_u32);
+        queue.parallel_for(64, lambda!(fp = fast, |i| first[i] = 3.0))?;
+        queue.parallel_for(64, lambda!(fp = fast, |i| first[i] = 5.0 / first[i]))?;
+        let of = |float: &f32| float.to_bits();
+        queue
+            .parallel_for(64, lambda!(fp = fast, |i| second[i] = (count as f32).sqrt() + (5.0 / count as f32).exp()))?;
+        Ok([first.get(0)?, second.get(0)?].each_ref().map(of))
+    })
+    .map(drop)
+}
+
+fn a_forked_child_waits_for_no_compile() -> Result<()> {
+    scenario("fork").env("FALX_DEVICE", "cpu").succeeds();
+    Ok(())
+}
+
+fn fork(_: &[String]) -> Result<()> {
+    leave_while_compiling(&["0".into()])?;
+    let mut status = -1;
+    // SAFETY: the child takes no lock, and `wait` writes one integer.
+    unsafe {
+        if libc::fork() == 0 {
+            libc::alarm(20);
+            jit::wait_for_compiles();
+            libc::_exit(0);
+        }
+        libc::wait(&mut status);
+    }
+    assert_eq!(status, 0);
     Ok(())
 }

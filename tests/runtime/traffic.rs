@@ -1,5 +1,6 @@
 //! What is asked of a driver that works, as the mock's trace shows it.
 
+use falx::jit::{Pass, Settings};
 use falx::{DeviceMemory, PinnedMemory, Result, prelude::*};
 use libtest_mimic::Trial;
 
@@ -52,6 +53,8 @@ fn transfers(_: &[String]) -> Result<()> {
     println!("write only");
     gpu.parallel_for(100, add_into(&input, &mut sum.write_only()))?;
     cpu.parallel_for(100, add_into(&input, &mut sum.write_only()))?;
+    let held = Settings::new().without(Pass::Fuse).without(Pass::Specialize).eager();
+    held.apply(|| gpu.parallel_for(100, add_into(&input, &mut sum.write_only())))?;
     gpu.wait()
 }
 

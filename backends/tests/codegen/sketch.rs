@@ -57,6 +57,7 @@ impl Sketch {
         let address_at = self.kernel.arguments_size;
         self.kernel.arguments_size += 16;
         let memory = self.new_memory(Space::Buffer { address_at, writable }, element.size());
+        self.kernel.memories[memory].element_size = element.size();
         Slice { memory, element, length_at: address_at + 8 }
     }
 

@@ -4,7 +4,7 @@ use falx_amd_emulator::Architecture;
 use falx_backends::abi::ARGUMENTS_AT;
 use falx_backends::{Generator, Options, Stage, Target, Widening};
 use falx_compiler::ir::{Binary, Cast, Compare, Exit, FloatMode, Kernel, Op, Scalar, Scope, Space};
-use falx_compiler::passes::{inputs, simplify, specialize};
+use falx_compiler::passes::{Input, inputs, simplify, specialize};
 
 use crate::emulated::emulate;
 use crate::fuzz::{check, check_emulated, check_groups, seeds};
@@ -21,9 +21,11 @@ fn for_launch(Case { kernel, range, buffers }: &Case, is_exact: bool) -> Kernel 
     let mut words = range.to_vec();
     words.resize(ARGUMENTS_AT / 8, 0);
     words.extend(buffers.iter().flat_map(|data| [0, data.length()]));
-    let mode = if is_exact { FloatMode::Exact } else { FloatMode::Fast };
-    let facts: Vec<_> =
-        inputs(kernel).into_iter().map(|input| (input, input.first(words[input.at / 8], mode))).collect();
+    let know = |input: Input| {
+        let (number, known) = (input.read(&words), input.first(input.read(&words), FloatMode::Exact));
+        (input, if is_exact { known } else { input.loosen(known, number) })
+    };
+    let facts: Vec<_> = inputs(kernel).into_iter().map(know).collect();
     specialize(kernel, &facts)
 }
 
@@ -157,7 +159,6 @@ fn sparse_sum(columns: Vec<u128>) -> Case {
     let mut s = Sketch::new(1);
     let [from, table] = [(); 2].map(|()| s.slice(Scalar::I32, false));
     let (to, id, zero) = (s.slice(Scalar::I32, true), s.id(0), s.constant(Scalar::I32, 0));
-    [from, table].iter().for_each(|slice| s.kernel.memories[slice.memory].element_size = 4);
     let end = s.with(Binary::Mul, id, 2);
     let sum = s.repeat(&[id, zero], &[Scalar::I32], |s, label, state| {
         let is_over = s.compare(Compare::UnsignedLessOrEqual, end, state[0]);

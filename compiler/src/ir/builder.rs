@@ -125,7 +125,13 @@ impl Builder {
     /// Appends [`Op::Unary`].
     pub fn unary(&mut self, op: Unary, a: Value) -> Value {
         let ty = self.kernel.type_of(a);
-        match self.kernel.constant(a).and_then(|a| fold::unary(op, ty.scalar, a)) {
+        // Only the device knows what it makes of an approximation.
+        match self
+            .kernel
+            .constant(a)
+            .filter(|_| op != Unary::ApproximateSqrt)
+            .and_then(|a| fold::unary(op, ty.scalar, a))
+        {
             Some(bits) => self.constant(ty, bits),
             None => self.define(Op::Unary(op, a), ty),
         }
@@ -137,6 +143,7 @@ impl Builder {
         let ty = self.kernel.type_of(a);
         let ones = ty.scalar.mask();
         match (op, self.kernel.constant(a), self.kernel.constant(b)) {
+            (Binary::ApproximateDiv, ..) => self.define(Op::Binary(op, a, b), ty),
             (_, Some(a), Some(b)) if let Some(bits) = fold::binary(op, ty.scalar, a, b) => self.constant(ty, bits),
             (Add | Mul | And | Or | Xor, Some(_), None) => self.binary(op, b, a),
             (Add | Sub | Or | Xor | Shl | SignedShr | UnsignedShr, _, Some(0)) => a,

@@ -119,7 +119,7 @@ fn integer_operand(instruction: InstructionValue<'_>, index: u32) -> Option<IntV
 }
 
 /// Goes by numbers, since a newer LLVM has opcodes that the bindings' enum lacks.
-fn is(instruction: InstructionValue<'_>, opcodes: &[LLVMOpcode]) -> bool {
+pub(super) fn is(instruction: InstructionValue<'_>, opcodes: &[LLVMOpcode]) -> bool {
     unsafe extern "C" {
         fn LLVMGetInstructionOpcode(instruction: LLVMValueRef) -> u32;
     }

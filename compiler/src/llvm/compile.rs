@@ -10,7 +10,7 @@ use inkwell::llvm_sys::{LLVMDiagnosticSeverity, core};
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{CodeModel, FileType, InitializationConfig, RelocMode, Target, TargetMachine, TargetTriple};
 
-use super::{Library, amd_faults, emit};
+use super::{Library, amd_faults, emit, signed_zeros};
 use crate::ir::{Kernel, Op};
 use crate::passes::ThreadProgram;
 
@@ -92,6 +92,9 @@ pub fn compile(
         return Ok(module.to_string().into_bytes());
     }
     module.run_passes(&pipeline(&program.kernel), &target, PassBuilderOptions::create()).map_err(CompileError::new)?;
+    if machine.isa != Isa::X86 {
+        signed_zeros::keep(&module);
+    }
     if machine.isa == Isa::Amdgpu {
         amd_faults::avoid(&module, library.version().major)?;
     }

@@ -150,7 +150,9 @@ impl<'a> Lowering<'a> {
             (BinaryOp::Add, ..) => ir.binary(Binary::FloatAdd, a, b),
             (BinaryOp::Sub, ..) => ir.binary(Binary::FloatSub, a, b),
             (BinaryOp::Mul, ..) => ir.binary(Binary::FloatMul, a, b),
-            (BinaryOp::Div, ..) if approximates => ir.binary(Binary::ApproximateDiv, a, b),
+            (BinaryOp::Div, ..) if approximates && [a, b].iter().any(|&it| ir.kernel.constant(it).is_none()) => {
+                ir.binary(Binary::ApproximateDiv, a, b)
+            }
             (BinaryOp::Div, ..) => ir.binary(Binary::FloatDiv, a, b),
             _ => {
                 self.ask(&self.support.float_remainder[usize::from(primitive == Primitive::F64)], primitive, &[a, b])?

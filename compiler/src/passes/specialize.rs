@@ -59,11 +59,11 @@ impl Input {
 
     /// What is worth knowing of an input that has only been seen as `number`.
     ///
-    /// A constant would have the compiler work out exactly what a `Fast` kernel approximates, so it gets none.
+    /// A `Fast` kernel's floats stay unknown, since a product with a constant 1 would no longer flush a subnormal.
     pub fn first(self, number: u64, float_mode: FloatMode) -> Known {
         match self.role {
             Role::Address => Known::exactly(number).keeping(ALIGNMENT),
-            _ if float_mode == FloatMode::Fast => self.loosen(Known::exactly(number), number),
+            Role::Float if float_mode == FloatMode::Fast => Known::default(),
             _ => Known::exactly(number),
         }
     }

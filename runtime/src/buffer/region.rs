@@ -127,13 +127,13 @@ impl<'a> Region<'a> {
         &self.raw.health
     }
 
-    /// Its address on a device or else on the host, where it gets memory. Only an upload is not left for later.
-    pub(crate) fn reserve(self, timeline: Option<&'static Timeline>) -> Result<u64> {
+    /// Its address on a device or else on the host, where it gets memory. Only an upload that is `needed` is not left for later.
+    pub(crate) fn reserve(self, timeline: Option<&'static Timeline>, needed: bool) -> Result<u64> {
         self.check_home(timeline)?;
         match timeline {
             Some(timeline) => {
                 let replica = self.raw.replica_on(timeline)?;
-                if !self.is_within_reach_of(timeline) {
+                if needed && !self.is_within_reach_of(timeline) {
                     self.on_device(timeline, false)?;
                 }
                 Ok(self.address(replica))

@@ -201,7 +201,11 @@ fn prepare(queue: &Queue, arguments: &[Argument], own: Option<&Arc<Job>>) -> Opt
         }
         let is_elsewhere =
             |timeline| region.is_busy_elsewhere(timeline, access.writes()) || region.pinned_address(timeline).is_some();
-        if timeline.is_some_and(is_elsewhere) { None } else { region.reserve(timeline).ok() }
+        if timeline.is_some_and(is_elsewhere) {
+            None
+        } else {
+            region.reserve(timeline, access != Access::WriteOnly).ok()
+        }
     };
     let addresses = buffers(arguments).map(locate).collect::<Option<_>>()?;
     buffers(arguments).filter(|(_, access)| *access == Access::WriteOnly).for_each(|(it, _)| it.fill(Pattern::Zeros));

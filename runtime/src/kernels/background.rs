@@ -26,16 +26,18 @@ struct Pool {
 
 static POOL: Mutex<Pool> = Mutex::new(Pool { waiting: VecDeque::new(), threads: 0, is_exiting: false });
 static THREAD_ENDED: Condvar = Condvar::new();
-/// The process that has the threads. A forked one has none of them.
+/// The process that has the threads. A forked one has none of them, and starts none: they may have held locks.
 static OWNER: AtomicU32 = AtomicU32::new(0);
 
 /// Runs a compile on another thread. It is dropped if the process exits first.
 pub fn compile_in_background(compile: impl FnOnce() + Send + 'static) {
     let most = thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, MAX_THREADS));
-    let mut pool = lock(&POOL);
-    if OWNER.swap(process::id(), Ordering::Relaxed) == 0 {
-        stop_at_exit();
+    match OWNER.compare_exchange(0, process::id(), Ordering::Relaxed, Ordering::Relaxed) {
+        Ok(_) => stop_at_exit(),
+        Err(owner) if owner != process::id() => return,
+        Err(_) => {}
     }
+    let mut pool = lock(&POOL);
     pool.waiting.push_back(Box::new(compile));
     if pool.threads < most && !pool.is_exiting {
         match thread::Builder::new().name("falx-optimiser".into()).spawn(serve) {
@@ -48,7 +50,9 @@ pub fn compile_in_background(compile: impl FnOnce() + Send + 'static) {
 
 /// Blocks until no kernel is being compiled in the background.
 pub fn wait_for_compiles() {
-    drop(THREAD_ENDED.wait_while(lock(&POOL), |pool| pool.threads > 0).unwrap_or_else(PoisonError::into_inner));
+    if OWNER.load(Ordering::Relaxed) == process::id() {
+        drop(THREAD_ENDED.wait_while(lock(&POOL), |pool| pool.threads > 0).unwrap_or_else(PoisonError::into_inner));
+    }
 }
 
 fn serve() {

@@ -140,7 +140,7 @@ impl Special {
         let sizes = self.facts.iter().filter(|(input, known)| input.role == Role::Size && known.exact().is_none());
         let not_tuned = match () {
             () if !settings.allows(Pass::Tune) => Some("it is turned off"),
-            () if sizes.count() > 0 && special.float_mode == ir::FloatMode::Exact => Some("its sizes vary"),
+            () if sizes.count() > 0 => Some("its sizes vary"),
             () => None,
         };
         let remembered =

@@ -1,4 +1,5 @@
-//! The GPUs' quick and inexact instructions on `F32`.
+//! The GPUs' quick and inexact instructions on `F32`. LLVM never sees their operand to be a constant, since a result must
+//! not depend on how much the compiler knew.
 
 use inkwell::values::{BasicValue, InstructionOpcode as Opcode};
 
@@ -11,6 +12,7 @@ impl<'c> Emitter<'_, 'c> {
     }
 
     pub(super) fn approximate(&self, op: Unary, a: Part<'c>) -> Built<Part<'c>> {
+        let a = self.isolate(a)?;
         let (ptx, amdgcn) = match op {
             Unary::ApproximateSqrt => ("sqrt", "amdgcn.sqrt"),
             Unary::ApproximateExp2 => ("ex2", "amdgcn.exp2"),
@@ -39,7 +41,7 @@ impl<'c> Emitter<'_, 'c> {
         if self.isa == Isa::Nvptx {
             return self.ptx_function("div.full.ftz.f32 $0, $1, $2;", &[a, b]);
         }
-        let quotient = self.apply(Opcode::FDiv, a, b)?;
+        let quotient = self.apply(Opcode::FDiv, a, self.isolate(b)?)?;
         if let Some(division) = quotient.as_instruction_value() {
             self.annotate(division, "fpmath", &[self.float(2.5).into()]);
         }

@@ -139,10 +139,10 @@ impl<'c> Emitter<'_, 'c> {
         }
     }
 
-    /// Keeps AMD's back end from merging an operation with the rounding to a half that follows. It would make a product
-    /// a multiply-add, which loses the sign of a zero and rounds once instead of twice, and LLVM 19 misrounds a quotient.
-    fn isolate(&self, a: Part<'c>) -> Built<Part<'c>> {
-        if self.isa != Isa::Amdgpu || self.kernel.float_mode == FloatMode::Fast {
+    /// Hides from AMD's back end where a float comes from. Before a rounding to a half, it would make a product a
+    /// multiply-add, which loses the sign of a zero and rounds once instead of twice, and LLVM 19 misrounds a quotient.
+    pub(super) fn isolate(&self, a: Part<'c>) -> Built<Part<'c>> {
+        if self.isa != Isa::Amdgpu {
             return Ok(a);
         }
         let copy = self.assembly("", "=v,0".into(), Some(a.get_type()), &[a], false)?;

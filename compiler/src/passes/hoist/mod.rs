@@ -12,7 +12,8 @@ use rustc_hash::FxHashMap;
 use super::simplify;
 use super::write::Write;
 use crate::ir::{
-    Binary, Builder, Compare, Exit, Instruction, Kernel, Label, Op, Region, RegionData, Scalar, Scope, Value, Values,
+    Binary, Builder, Compare, Exit, Instruction, Kernel, Label, MemoryData, Op, Region, RegionData, Scalar, Scope,
+    Space, Value, Values,
 };
 
 /// A longer loop hides the cost of its checks.
@@ -94,12 +95,12 @@ impl Hoister<'_> {
             _ => None,
         });
         let (conditions, mut sides): (Vec<_>, Vec<_>) = checks.unzip();
-        let early_loads = self.early_loads(body, counter, &conditions);
+        let (early_loads, early_checks) = self.early_loads(label, body, counter, &conditions);
         let (leading_loads, in_buffers) = self.leading_loads(body, counter, &conditions);
         if conditions.is_empty() && leading_loads.is_empty() && (early_loads.is_empty() || !source.is_specialized()) {
             return None;
         }
-        sides.extend(in_buffers);
+        sides.extend(in_buffers.into_iter().chain(early_checks));
         self.room = room;
         let (label, is_safe) = (self.out.new_label(), self.all_pass(counter, &sides));
         let is_safe = scope
@@ -162,6 +163,12 @@ impl Hoister<'_> {
             .then_some(counter)
     }
 
+    /// Whether a loop's guard tests its counter and nothing else.
+    fn counts(&self, guard: &Instruction, counter: Counter) -> bool {
+        self.definitions[guard.op.operands()[0]]
+            == Some(&Op::Compare(Compare::UnsignedLess, counter.parameter, counter.limit))
+    }
+
     /// Some `a` and `b` for which `a < b` follows from a condition's outcome.
     fn upper_limit(&self, condition: Value, truth: bool) -> Option<(Value, Value)> {
         match (self.definitions[condition]?, truth) {
@@ -172,6 +179,23 @@ impl Hoister<'_> {
             }
             _ => None,
         }
+    }
+
+    /// For a load from a read-only buffer whose offset is linear in the counter, that offset and a limit below which it is in
+    /// the buffer. A load that passes this check may go ahead of anything in the loop.
+    fn in_buffer(&mut self, Instruction { op, results }: &Instruction, counter: Counter) -> Option<(Value, Value)> {
+        let (source, &Op::Load { memory, offset }) = (self.source, op) else { return None };
+        let MemoryData { space: Space::Buffer { address_at, writable: false }, element_size: each @ 1.., .. } =
+            source.memories[memory]
+        else {
+            return None;
+        };
+        self.degree(offset, counter, MAX_DEPTH).filter(|&degree| degree == 1)?;
+        let (arguments, _) = source.memories.iter().find(|(_, data)| data.space == Space::Arguments)?;
+        let at = self.out.index(u64::from(address_at) + 8);
+        let length = self.out.load(arguments, at, Scalar::I64);
+        let (size, rest) = (self.with(Binary::Mul, length, each.into()), source.type_of(results[0]).scalar.size() - 1);
+        Some((offset, self.with(Binary::UnsignedSaturatingSub, size, rest.into())))
     }
 
     /// The index and length of a check whose index is linear in the counter.

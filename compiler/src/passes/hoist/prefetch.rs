@@ -3,7 +3,7 @@
 //! A group that stores a tile and then meets at a barrier has nothing else to do while its loads are on their way.
 
 use super::{Counter, Hoister, MAX_DEPTH};
-use crate::ir::{Binary, Compare, Exit, Instruction, MemoryData, Op, Region, Space, Value, Values};
+use crate::ir::{Binary, Compare, Exit, Instruction, Label, MemoryData, Op, Region, Space, Value, Values};
 use crate::passes::write::Write;
 
 /// Each takes a register for the whole loop.
@@ -12,13 +12,41 @@ const MAX_PREFETCHED: usize = 4;
 const MAX_SPECIALIZED_PREFETCHED: usize = 32;
 
 impl<'a> Hoister<'a> {
-    /// The loads before a loop's first barrier that are in bounds for any counter below the limit, once `proved` holds.
-    pub(super) fn early_loads(&self, body: Region, counter: Counter, proved: &[Value]) -> Vec<&'a Instruction> {
-        let source = self.source;
-        let mut steps = source.regions[body].instructions.iter().filter(|it| !source.is_speculable(&it.op));
-        if !steps.next().is_some_and(|guard| self.only_counts(guard.op.operands()[0], body, counter)) {
-            return Vec::new();
+    /// The loads to make a round ahead. Unless the loop would surely have made them too, each needs its [`Self::in_buffer`].
+    pub(super) fn early_loads(
+        &mut self,
+        label: Label,
+        body: Region,
+        counter: Counter,
+        proved: &[Value],
+    ) -> (Vec<&'a Instruction>, Vec<(Value, Value)>) {
+        let loads = self.loads_before_barrier(body, counter, proved);
+        if loads.is_empty() || self.runs_every_round(label, body, counter, proved) {
+            return (loads, Vec::new());
         }
+        loads.into_iter().filter_map(|load| Some((load, self.in_buffer(load, counter)?))).unzip()
+    }
+
+    /// Whether only its counter ends a loop, once `proved` holds.
+    fn runs_every_round(&self, label: Label, body: Region, counter: Counter, proved: &[Value]) -> bool {
+        let (source, data) = (self.source, &self.source.regions[body]);
+        let mut steps = data.instructions.iter().filter(|it| !source.is_speculable(&it.op));
+        let is_counted = steps.next().is_some_and(|guard| self.counts(guard, counter));
+        let regions: Vec<_> = steps.flat_map(|it| it.op.regions()).flat_map(|it| source.regions_from(it)).collect();
+        let inner: Vec<_> = source.instructions_in(body).filter_map(|it| it.op.label()).collect();
+        let stays = |region: Region| match source.regions[region].exit {
+            Exit::Break(target, _) => inner.contains(&target),
+            Exit::Continue(target, _) => target == label || inner.contains(&target),
+            _ => false,
+        };
+        let may_fail = |it: &Instruction| matches!(it.op, Op::Assert { condition, .. } if !proved.contains(&condition));
+        is_counted && regions.into_iter().chain([body]).all(stays) && !source.instructions_in(body).any(may_fail)
+    }
+
+    /// The loads from buffers before a loop's first barrier, if every check there is among the `proved`.
+    fn loads_before_barrier(&self, body: Region, counter: Counter, proved: &[Value]) -> Vec<&'a Instruction> {
+        let source = self.source;
+        let steps = source.regions[body].instructions.iter().filter(|it| !source.is_speculable(&it.op)).skip(1);
         let most = if source.is_specialized() { MAX_SPECIALIZED_PREFETCHED } else { MAX_PREFETCHED };
         let mut loads = Vec::new();
         for step in steps {
@@ -36,21 +64,6 @@ impl<'a> Hoister<'a> {
             }
         }
         Vec::new()
-    }
-
-    /// Whether a guard's condition tells nothing about the counter or outer values but that the one is below its limit.
-    fn only_counts(&self, condition: Value, body: Region, counter: Counter) -> bool {
-        match self.definitions[condition] {
-            Some(&Op::Compare(Compare::UnsignedLess, a, b)) if (a, b) == (counter.parameter, counter.limit) => true,
-            Some(&Op::Compare(_, a, b)) => {
-                let is_other = a != counter.parameter && self.source.regions[body].parameters.contains(&a);
-                is_other && self.source.constant(b).is_some()
-            }
-            Some(&Op::Binary(Binary::And | Binary::Or | Binary::Xor, a, b)) => {
-                self.only_counts(a, body, counter) && self.only_counts(b, body, counter)
-            }
-            _ => self.source.constant(condition).is_some(),
-        }
     }
 
     /// Makes those loads parameters of the loop that was just copied.

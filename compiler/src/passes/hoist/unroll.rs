@@ -5,8 +5,8 @@
 
 use smallvec::smallvec;
 
-use super::{Counter, Hoister, MAX_DEPTH};
-use crate::ir::{Binary, Compare, Exit, Instruction, MemoryData, Op, Region, Scalar, Space, Value, Values};
+use super::{Counter, Hoister};
+use crate::ir::{Binary, Exit, Instruction, Op, Region, Value, Values};
 use crate::passes::{rounding, write::Write};
 
 const ROUNDS: u64 = 4;
@@ -14,8 +14,8 @@ const ROUNDS: u64 = 4;
 const MAX_SIZE: usize = 64;
 
 impl<'a> Hoister<'a> {
-    /// The loads that can go ahead, if the loop is straight code that only its counter ends. Each comes with a check, as
-    /// an offset and a limit, which shows it to be in its buffer whatever the loop's own checks say.
+    /// The loads that can go ahead, if the loop is straight code that only its counter ends. Each comes with its
+    /// [`Self::in_buffer`].
     pub(super) fn leading_loads(
         &mut self,
         body: Region,
@@ -24,8 +24,7 @@ impl<'a> Hoister<'a> {
     ) -> (Vec<&'a Instruction>, Vec<(Value, Value)>) {
         let (source, data) = (self.source, &self.source.regions[body]);
         let mut steps = data.instructions.iter().filter(|it| !source.is_speculable(&it.op));
-        let counts = Op::Compare(Compare::UnsignedLess, counter.parameter, counter.limit);
-        let is_counted = steps.next().is_some_and(|guard| self.definitions[guard.op.operands()[0]] == Some(&counts));
+        let is_counted = steps.next().is_some_and(|guard| self.counts(guard, counter));
         let is_straight = steps.clone().all(|it| match it.op.label() {
             Some(_) => source.only_computes(&it.op),
             None => !it.op.observes_others() || matches!(it.op, Op::Atomic(_)),
@@ -33,23 +32,12 @@ impl<'a> Hoister<'a> {
         let is_checked =
             steps.clone().any(|it| matches!(it.op, Op::Assert { condition, .. } if !proved.contains(&condition)));
         let rounds = data.instructions.iter().any(|it| rounding::branches(source, it));
-        let arguments =
-            source.memories.iter().find(|(_, data)| data.space == Space::Arguments).map(|(memory, _)| memory);
         let is_suited = source.is_specialized() && is_counted && is_straight && (is_checked || rounds);
         let is_short = source.instructions_in(body).count() <= MAX_SIZE && matches!(data.exit, Exit::Continue(..));
         let (mut loads, mut checks) = (Vec::new(), Vec::new());
         for step in steps.filter(|_| is_suited && is_short) {
-            if let (Op::Load { memory, offset }, Some(arguments)) = (&step.op, arguments)
-                && let MemoryData {
-                    space: Space::Buffer { address_at, writable: false }, element_size: each @ 1.., ..
-                } = source.memories[*memory]
-                && self.degree(*offset, counter, MAX_DEPTH) == Some(1)
-            {
-                let at = self.out.index(u64::from(address_at) + 8);
-                let length = self.out.load(arguments, at, Scalar::I64);
-                let size = self.with(Binary::Mul, length, each.into());
-                let rest = source.type_of(step.results[0]).scalar.size() - 1;
-                checks.push((*offset, self.with(Binary::UnsignedSaturatingSub, size, rest.into())));
+            if let Some(check) = self.in_buffer(step, counter) {
+                checks.push(check);
                 loads.push(step);
             }
         }

@@ -2,7 +2,7 @@
 
 use super::bounds::Bounds;
 use super::rewrite::{Diverted, Place, Rewriter};
-use crate::ir::{Compare, Exit, FloatMode, Instruction, Label, Op, Region, Scalar, Space, Value};
+use crate::ir::{Compare, Exit, Instruction, Label, Op, Region, Scalar, Space, Value};
 
 /// The most values that unrolling a loop may make.
 const MAX_UNROLLED_SIZE: usize = 256;
@@ -58,9 +58,7 @@ impl<'a> Rewriter<'a> {
         let mut memories = self.source.instructions_in(body).filter_map(|it| it.op.memory());
         let uses_array = memories.any(|memory| matches!(self.source.memories[memory].space, Space::Private { .. }));
         let mut parameters = self.get_all(&place.construct.op.operands());
-        let is_roomy = self.source.is_specialized()
-            && self.source.float_mode == FloatMode::Exact
-            && self.source.values.len() < 8 * MAX_SPECIALIZED_UNROLLED_SIZE;
+        let is_roomy = self.source.is_specialized() && self.source.values.len() < 8 * MAX_SPECIALIZED_UNROLLED_SIZE;
         let most = if is_roomy { MAX_SPECIALIZED_UNROLLED_SIZE } else { MAX_UNROLLED_SIZE };
         let most = most + if uses_array { self.for_arrays } else { 0 };
         for _ in 0..=MAX_UNROLLED_ROUNDS {

@@ -2,7 +2,7 @@
 
 use super::Tiling;
 use super::analysis::Analysis;
-use crate::ir::{FloatMode, Instruction, Kernel, Op, Scope, Space};
+use crate::ir::{Instruction, Kernel, Op, Scope, Space};
 use crate::passes::affine::{Affine, WIDEST};
 use crate::passes::widen::has_gathers;
 use crate::passes::widen::waits::waiting_loops;
@@ -197,7 +197,6 @@ impl Model<'_> {
     fn obstacle(&self, tiling: Tiling) -> Option<&'static str> {
         let (kernel, copies) = (self.kernel, tiling.copies() as u64);
         let has = |wanted: &dyn Fn(&Op) -> bool| kernel.instructions().any(|it| wanted(&it.op));
-        let is_constant = |axis: usize| tiling.items[axis] > 1 && tiling.threads[axis] == 1;
         let is_sized =
             |op: &Op| op.memory().is_some_and(|it| matches!(kernel.memories[it].space, Space::SizedLocal { .. }));
         if kernel.prints() || has(&|op| matches!(op, Op::Assembly(_))) {
@@ -214,8 +213,6 @@ impl Model<'_> {
             return Some("the launch sizes its local memory");
         } else if self.items() / copies < self.capacity.threads / 4 {
             return Some("its range would leave the GPU short of threads");
-        } else if kernel.float_mode == FloatMode::Fast && (0..3).any(is_constant) {
-            return Some("constant ids would change what `fp = fast` approximates");
         }
         let analysis = Analysis::new(kernel, tiling);
         let source = &analysis.source;
