@@ -15,6 +15,10 @@ pub fn avoid(ptx: &[u8]) -> Vec<u8> {
 }
 
 fn replacement(line: &str) -> Option<String> {
+    // The assembler ends a path at any quote, even after a backslash.
+    if line.starts_with("\t.file\t") {
+        return Some(line.replace(r"\\", r"\134").replace(r#"\""#, r"\042"));
+    }
     let (opcode, operands) = line.trim().strip_suffix(';')?.split_once(char::is_whitespace)?;
     let operands: Vec<_> = operands.split(',').map(str::trim).collect();
     Some(match (opcode, &operands[..]) {
@@ -29,6 +33,12 @@ fn replacement(line: &str) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn a_path_holds_no_quote() {
+        let [path, safe] = [r#""a\"b\\""#, r#""a\042b\134""#].map(|it| format!("\t.file\t1 {it}\n").into_bytes());
+        assert_eq!(super::avoid(&path), safe);
+    }
+
     #[test]
     fn only_16_bit_negations_change() {
         let ptx =

@@ -131,7 +131,7 @@ impl<'a> Report<'a> {
             Some(true) => "The results agree, bit for bit.",
             Some(false) => {
                 "Some results differ. Look at the first such kernel for random input, a race, the order of atomics, the \
-                 sub-group size, NaNs, padding or `fp = fast`."
+                 sub-group size, NaNs, padding, `fp = fast` or `target::current()`."
             }
             None => "No results were compared.",
         }

@@ -65,7 +65,8 @@ fn a_stale_or_damaged_bundle_is_never_run(desk: &Desk) {
         (&whole[..whole.len() - 1], "it is damaged"),
         (&newer, "it has format 2"),
         (&foreign, "(sources other)"),
-        (&[], "it is not a Falx bundle"),
+        (&whole[1..], "it is not a Falx bundle"),
+        (&[], "it is empty"),
     ];
     for (bytes, reason) in cases {
         fs::write(desk.path("b.falx"), bytes).unwrap();

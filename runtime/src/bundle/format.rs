@@ -38,6 +38,8 @@ pub struct Entry {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[expect(missing_docs, reason = "each variant's message says it")]
 pub enum FormatError {
+    #[error("it is empty; fill it with `falx bundle`, and build again if it is embedded")]
+    Empty,
     #[error("it is not a Falx bundle")]
     Foreign,
     #[error(
@@ -51,6 +53,7 @@ pub enum FormatError {
 impl<'a> Contents<'a> {
     /// Checks and reads a bundle, whichever Falx compiled its code.
     pub fn decode(bytes: &'a [u8]) -> Result<Self, FormatError> {
+        bytes.first().ok_or(FormatError::Empty)?;
         let rest = bytes.strip_prefix(MAGIC).ok_or(FormatError::Foreign)?;
         let (version, rest) = rest.split_first_chunk().ok_or(FormatError::Damaged)?;
         match u32::from_le_bytes(*version) {
