@@ -48,10 +48,13 @@ pub trait Number:
     fn from_usize(value: usize) -> Self;
     /// `self as f64`.
     fn to_f64(self) -> f64;
+    /// `self + other`, which wraps for integers.
+    #[doc(hidden)]
+    fn wrapping_plus(self, other: Self) -> Self;
 }
 
 macro_rules! numbers {
-    ($($ty:ident)*) => {$(
+    (|$a:ident, $b:ident| $plus:expr => $($ty:ident)*) => {$(
         impl sealed::Sealed for $ty {}
 
         #[device(library)]
@@ -76,10 +79,17 @@ macro_rules! numbers {
             fn to_f64(self) -> f64 {
                 self as f64
             }
+
+            #[inline]
+            fn wrapping_plus(self, other: Self) -> Self {
+                let ($a, $b) = (self, other);
+                $plus
+            }
         }
     )*};
 }
-numbers!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64);
+numbers!(|a, b| a.wrapping_add(b) => u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
+numbers!(|a, b| a + b => f32 f64);
 
 macro_rules! floats {
     (constants: $($constant:ident)*; mathematical: $($mathematical:ident)*; $($result:ty: $($name:ident($($argument:ident: $ty:ty),*))*;)*) => {

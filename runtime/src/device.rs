@@ -181,6 +181,12 @@ impl Device {
         self.timeline().map_or_else(|| Ok(host_memory(libc::_SC_AVPHYS_PAGES)), |it| Ok(it.accelerator.free_memory()?))
     }
 
+    /// The bytes of its own memory that this process has asked its pool for so far, whether or not they are back there. The
+    /// difference across some work is what that work allocated. The CPU has no pool, and gives 0.
+    pub fn memory_requested(&self) -> u64 {
+        self.timeline().map_or(0, Timeline::memory_requested)
+    }
+
     /// Waits for the work on the device, and gives back the memory that its pool keeps for new buffers.
     pub fn trim(&self) {
         hold::release_all();

@@ -68,7 +68,7 @@ fn run<T: Element, C: Choice<T>, const KEEPS_OTHERS: bool>(
 
 /// Such counts take half as much of the board.
 #[device]
-fn has_short_counts(len: usize) -> bool {
+pub(super) fn has_short_counts(len: usize) -> bool {
     len <= u32::MAX as usize
 }
 

@@ -8,11 +8,12 @@ pub fn fill<T: Element>(queue: &Queue, output: &mut impl StorageMut<Element = T>
     queue.fill(output, value)
 }
 
-/// Sets the element at each position `i` to `start + i as T`.
+/// Sets the element at each position `i` to `start + i as T`. Integers wrap.
 pub fn iota<T: Number>(queue: &Queue, output: &mut impl StorageMut<Element = T>, start: T) -> Result<Event> {
     #[kernel]
     fn iota<T: Number>(i: usize, start: T, output: &mut [T]) {
-        output[i] = start + T::from_usize(i);
+        // A position may pass a signed type's `MAX` where the sum does not.
+        output[i] = start.wrapping_plus(T::from_usize(i));
     }
     queue.parallel_for(len(output), iota(start, output))
 }

@@ -25,6 +25,8 @@ pub fn matrix_product<T: Float>(
     expect_len("matrix_product", "a", a, area("matrix_product", [m, k])?)?;
     expect_len("matrix_product", "b", b, area("matrix_product", [k, n])?)?;
     expect_len("matrix_product", "c", c, area("matrix_product", [m, n])?)?;
+    // An empty result may have a side too long for any range.
+    let [m, n] = if m == 0 || n == 0 { [0; 2] } else { [m, n] };
     let groups = |rows: usize, columns: usize| [m.div_ceil(SIDE * rows), n.div_ceil(SIDE * columns)];
     let device = queue.device();
     // Larger blocks load less for each product, but must still give most compute units a group.
@@ -186,6 +188,7 @@ pub fn transpose<T: Element>(
     let len = area("transpose", [rows, columns])?;
     expect_len("transpose", "input", input, len)?;
     expect_len("transpose", "output", output, len)?;
+    let [rows, columns] = if len == 0 { [0; 2] } else { [rows, columns] };
     let side = if size_of::<T>() <= 32 { 32 } else { 8 };
     let range = NdRange::new([rows.div_ceil(side) * 4, columns.next_multiple_of(side)], [4, side]);
     queue.parallel_for(range, transpose_tiles(input, output, [rows, columns], side * (side + 1)))

@@ -2,16 +2,17 @@
 
 use std::marker::PhantomData;
 
-use falx_runtime::tool::list;
+use falx_runtime::tool::{is_listing, list};
 
+use super::compact::{found_none, has_short_counts};
 use super::recipes::SCAN;
 use super::reduce::absorb;
 use super::tiling::{Held, MAX_HELD, Stretch, Tiling};
-use super::{Element, board, expect_len, len};
+use super::{Element, Position, board, expect_len, len};
 use crate::atomic::AtomicUsize;
 use crate::mirror::DevicePartialEq;
 use crate::operators::Operator;
-use crate::{DeviceType, Event, NdItem, Queue, Result, Storage, StorageMut, device, kernel};
+use crate::{Buffer, DeviceType, Event, NdItem, Number, Queue, Result, Storage, StorageMut, device, kernel};
 
 /// Sets each element of `output` to those of `input` up to and including its position, combined in order.
 ///
@@ -80,21 +81,35 @@ pub fn reduce_by_key<K: Element + PartialEq + DevicePartialEq, V: Element, O: Op
     expect_len("reduce_by_key", "values", values, len(keys))?;
     expect_len("reduce_by_key", "totals", totals, len(run_keys))?;
     expect_len("reduce_by_key", "count", count, 1)?;
-    list(&super::compact::found_none(keys, count));
-    if len(keys) == 0 {
-        return queue.parallel_for(1, super::compact::found_none(keys, count));
+    list(&found_none(keys, count));
+    if is_listing() {
+        SCAN.list(&reduce_runs::<K, V, u32, O>(keys, values, run_keys, totals, count, &mut Buffer::zeroed(0), 0));
+        SCAN.list(&reduce_runs::<K, V, usize, O>(keys, values, run_keys, totals, count, &mut Buffer::zeroed(0), 0));
     }
-    let tiling = SCAN.on(queue.device(), size_of::<(usize, V)>());
-    board::with(queue, (tiling, len(keys), size_of::<(usize, V)>()), count, |count, board| {
+    match len(keys) {
+        0 => queue.parallel_for(1, found_none(keys, count)),
+        len if has_short_counts(len) => by_key::<K, V, u32, O>(queue, (keys, values), (run_keys, totals), count),
+        _ => by_key::<K, V, usize, O>(queue, (keys, values), (run_keys, totals), count),
+    }
+}
+
+/// Counts the runs in a `C`.
+fn by_key<K: Element + PartialEq + DevicePartialEq, V: Element, C: Number + Position, O: Operator<V>>(
+    queue: &Queue,
+    (keys, values): (&impl Storage<Element = K>, &impl Storage<Element = V>),
+    (run_keys, totals): (&mut impl StorageMut<Element = K>, &mut impl StorageMut<Element = V>),
+    count: &mut impl StorageMut<Element = usize>,
+) -> Result<Event> {
+    let tiling = SCAN.on(queue.device(), size_of::<(C, V)>());
+    board::with(queue, (tiling, len(keys), size_of::<(C, V)>()), count, |count, board| {
         let shared = board::shared_len(tiling.sub_groups());
-        let call = reduce_runs::<K, V, O>(keys, values, run_keys, totals, count, board, shared);
-        SCAN.list(&call);
+        let call = reduce_runs::<K, V, C, O>(keys, values, run_keys, totals, count, board, shared);
         queue.parallel_for(tiling.range(len(keys)), call)
     })
 }
 
 #[kernel]
-fn reduce_runs<K: Element + PartialEq, V: Element, O: Operator<V>>(
+fn reduce_runs<K: Element + PartialEq, V: Element, C: Number + Position, O: Operator<V>>(
     item: NdItem<1>,
     keys: &[K],
     values: &[V],
@@ -102,19 +117,19 @@ fn reduce_runs<K: Element + PartialEq, V: Element, O: Operator<V>>(
     totals: &mut [V],
     count: &mut [usize],
     board: &[AtomicUsize],
-    #[local] shared: &mut [(usize, V)],
+    #[local] shared: &mut [(C, V)],
 ) {
     let tile = board::draw_tile(item, board, item.local());
     let (values, totals) = (&values[..keys.len()], &mut totals[..run_keys.len()]);
     let starts_run = |index: usize| (index == 0) | (keys[index.saturating_sub(1)] != keys[index]);
     let load = |stretch: Stretch| {
         let mut held = [ByRun::<O>::identity(); MAX_HELD];
-        stretch.visit(|slot, place| held[slot] = (usize::from(starts_run(place.index())), place.get(values)));
+        stretch.visit(|slot, place| held[slot] = (C::from_usize(starts_run(place.index()).into()), place.get(values)));
         held
     };
-    let store = |stretch: Stretch, held: &Held<(usize, V)>| {
+    let store = |stretch: Stretch, held: &Held<(C, V)>| {
         stretch.visit(|slot, place| {
-            let ((runs, total), index) = (held[slot], place.index());
+            let (runs, total, index) = (held[slot].0.to_usize(), held[slot].1, place.index());
             assert!(runs - 1 < run_keys.len(), "there are more runs than the {} that fit", run_keys.len());
             if starts_run(index) {
                 run_keys[runs - 1] = place.get(keys);
@@ -128,7 +143,7 @@ fn reduce_runs<K: Element + PartialEq, V: Element, O: Operator<V>>(
             }
         });
     };
-    scan_tile::<(usize, V), ByRun<O>>(item, (board, shared), tile, keys.len(), true, load, store);
+    scan_tile::<(C, V), ByRun<O>>(item, (board, shared), tile, keys.len(), true, load, store);
 }
 
 /// Combines numbers of runs that start, each with the total since the last start.
@@ -136,13 +151,13 @@ fn reduce_runs<K: Element + PartialEq, V: Element, O: Operator<V>>(
 struct ByRun<O>(PhantomData<O>);
 
 #[device]
-impl<V: Element, O: Operator<V>> Operator<(usize, V)> for ByRun<O> {
-    fn identity() -> (usize, V) {
-        (0, O::identity())
+impl<C: Number, V: Element, O: Operator<V>> Operator<(C, V)> for ByRun<O> {
+    fn identity() -> (C, V) {
+        (C::ZERO, O::identity())
     }
 
-    fn combine(a: (usize, V), b: (usize, V)) -> (usize, V) {
-        (a.0 + b.0, if b.0 > 0 { b.1 } else { O::combine(a.1, b.1) })
+    fn combine(a: (C, V), b: (C, V)) -> (C, V) {
+        (a.0 + b.0, if b.0 > C::ZERO { b.1 } else { O::combine(a.1, b.1) })
     }
 }
 

@@ -21,6 +21,15 @@ fn elements_are_filled_counted_and_transformed() {
 }
 
 #[test]
+fn a_count_may_be_longer_than_its_type_is_positive() {
+    let (queue, mut bytes, mut floats) = (queue(), Buffer::zeroed(300), Buffer::zeroed(3));
+    algorithms::iota(&queue, &mut bytes, -100_i8).unwrap();
+    assert_same(bytes.as_slice().unwrap(), &Vec::from_iter((-100..200).map(|it| it as i8)));
+    algorithms::iota(&queue, &mut floats, -0.5_f32).unwrap();
+    assert_same(floats.as_slice().unwrap(), &[-0.5, 0.5, 1.5]);
+}
+
+#[test]
 fn a_scatter_undoes_a_gather_and_both_check_their_positions() {
     let queue = queue();
     for len in LENGTHS {

@@ -48,7 +48,11 @@ fn positions_and_counts_have_64_bits() -> falx::Result<()> {
     algorithms::unique(&queue, &bytes, &mut kept, &mut count)?;
     assert_eq!(count.get(0)?, LEN);
     assert_each!(queue, LEN, |i| (kept[i] == bytes[i]));
-    drop((bytes, kept));
+    let mut totals = Buffer::<u8>::zeroed(LEN);
+    algorithms::reduce_by_key(&queue, (&bytes, &bytes), (&mut kept, &mut totals), &mut count, Plus)?;
+    assert_eq!(count.get(0)?, LEN);
+    assert_each!(queue, LEN, |i| (kept[i] == bytes[i] && totals[i] == bytes[i]));
+    drop((bytes, kept, totals));
 
     let (mut parities, mut sums) = (Buffer::<u32>::zeroed(LEN), Buffer::<u32>::zeroed(LEN));
     queue.parallel_for(LEN, lambda!(|i| parities[i] = (i % 2) as u32))?;

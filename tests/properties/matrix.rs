@@ -14,7 +14,9 @@ fn multiplies<T: Float>(queue: &Queue, [m, k, n]: [usize; 3]) {
 #[test]
 fn a_product_has_the_bits_of_a_plain_loop() {
     let queue = queue();
-    for shape in [[0, 3, 2], [2, 0, 3], [2, 3, 0], [1, 1, 1], [64, 16, 64], [65, 17, 63], [3, 36, 68]] {
+    for shape in
+        [[0, 3, 2], [2, 0, 3], [2, 3, 0], [0, 0, usize::MAX], [1, 1, 1], [64, 16, 64], [65, 17, 63], [3, 36, 68]]
+    {
         multiplies::<f32>(&queue, shape);
     }
     multiplies::<f64>(&queue, [66, 20, 5]);
@@ -39,7 +41,7 @@ fn a_transpose_takes_any_shape_and_element() {
         let expected = (0..input.len()).map(|at| input[at % rows * columns + at / rows]);
         assert_same(output.as_slice().unwrap(), &Vec::from_iter(expected));
     }
-    for [rows, columns] in [[0, 5], [5, 0], [1, 1], [32, 32], [31, 65], [100, 1]] {
+    for [rows, columns] in [[0, 5], [5, 0], [0, usize::MAX], [1, 1], [32, 32], [31, 65], [100, 1]] {
         transposes(random(rows * columns, |it| it.u32(..)), [rows, columns]);
     }
     transposes(random(9 * 17, |it| [it.u64(..); 5]), [9, 17]);

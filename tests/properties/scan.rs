@@ -106,7 +106,7 @@ fn a_panic_in_one_tile_leaves_no_other_waiting() {
 #[test]
 fn runs_are_reduced_in_order() {
     let (queue, mut count) = (queue(), Buffer::zeroed(1));
-    let lengths = lengths(&queue, SCAN, size_of::<(usize, u32)>(), &nodes(&queue));
+    let lengths = lengths(&queue, SCAN, size_of::<(u32, u32)>(), &nodes(&queue));
     let longest = *lengths.last().unwrap();
     // Short runs, runs of one, and one run through all tiles.
     for (len, keys) in lengths.into_iter().map(|len| (len, 2)).chain([(longest, u16::MAX), (longest, 1)]) {

@@ -1,7 +1,14 @@
 //! Device and pinned memory, through pools. The driver's own calls take longer than a small launch, and its `free` waits
 //! for the whole device.
 
-use std::{collections::VecDeque, ptr::NonNull, sync::Mutex};
+use std::{
+    collections::VecDeque,
+    ptr::NonNull,
+    sync::{
+        Mutex,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
 
 use falx_backends::driver::{Accelerator, DriverError};
 
@@ -75,6 +82,8 @@ pub struct Pool {
     /// The most idle bytes.
     limit: usize,
     idle: Mutex<Idle>,
+    /// The bytes that it has been asked for, in all.
+    asked: AtomicU64,
 }
 
 #[derive(Default)]
@@ -95,7 +104,7 @@ impl Pool {
             MemoryKind::Device => accelerator.memory_size() as usize / 8,
             MemoryKind::Pinned => MAX_IDLE_PINNED_SIZE,
         };
-        Self { accelerator, kind, limit, idle: Mutex::default() }
+        Self { accelerator, kind, limit, idle: Mutex::default(), asked: AtomicU64::new(0) }
     }
 
     fn take(&self, size: usize) -> Option<Block> {
@@ -138,6 +147,7 @@ impl Timeline {
     /// that there is none.
     pub fn allocate(&'static self, kind: MemoryKind, size: usize) -> Result<Memory> {
         let pool = &self.pools[kind as usize];
+        pool.asked.fetch_add(size as u64, Relaxed);
         loop {
             if let Some(block) = pool.take(size) {
                 return Ok(Memory { pool, block });
@@ -155,6 +165,10 @@ impl Timeline {
             made => made,
         }?;
         Ok(Memory { pool, block })
+    }
+
+    pub fn memory_requested(&self) -> u64 {
+        self.pools[MemoryKind::Device as usize].asked.load(Relaxed)
     }
 
     /// Waits for all entries, and gives the driver back what no buffer holds.

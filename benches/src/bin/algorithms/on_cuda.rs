@@ -45,6 +45,15 @@ fn close(a: &f32, b: &f32) -> bool {
     (a - b).abs() <= 1e-3 * b.abs().max(1.0)
 }
 
+/// The bytes that a first call takes from the device's pool, whose other buffers are there already.
+fn scratch_of(queue: &Queue, call: impl FnOnce() -> Result<()>) -> Result<u64> {
+    queue.wait()?;
+    let before = queue.device().memory_requested();
+    call()?;
+    queue.wait()?;
+    Ok(queue.device().memory_requested() - before)
+}
+
 impl Bench<'_> {
     fn all(&self) -> Result<()> {
         let (queue, len) = (self.queue, self.len);
@@ -68,9 +77,37 @@ impl Bench<'_> {
         self.row("reduce_u32", &words, 1, u32::eq, |out, _| algorithms::reduce(queue, &words, out, Plus))?;
         self.row("scan_u32", &words, len, u32::eq, |out, _| algorithms::exclusive_scan(queue, &words, out, Plus))?;
         self.row("filter_u32", &words, len, u32::eq, |out, n| algorithms::filter(queue, &words, out, n, is_even))?;
+        // CUB puts the others behind the chosen elements, last first.
+        let mut others = Buffer::zeroed(len);
+        queue.fill(&mut others, 0)?;
+        self.row(
+            "partition_u32",
+            &words,
+            len,
+            |a: &u32, b: &u32| a == b || (*a, b % 2) == (0, 1),
+            |out, n| algorithms::partition(queue, &words, (out, &mut others), n, is_even),
+        )?;
+        drop(others);
+        self.row(
+            "min_with_position",
+            &words,
+            1,
+            |a: &(u32, usize), b: &usize| a.1 == *b,
+            |out, _| algorithms::min_with_position(queue, &words, out),
+        )?;
         queue.parallel_for(len, lambda!(|i| words[i] %= 2))?;
         self.row("unique_u32", &words, len, u32::eq, |out, n| algorithms::unique(queue, &words, out, n))?;
         drop(words);
+
+        // The keys, in runs of eight on average, and then the values.
+        let mut pairs = self.random::<u32>(2 * len)?;
+        queue.parallel_for(len, lambda!(|i| pairs[i] = u32::from(pairs[i].is_multiple_of(15))))?;
+        self.row("reduce_by_key", &pairs, 2 * len, u32::eq, |out, n| {
+            let (mut run_keys, mut totals) = out.split_at_mut(len)?;
+            let input = (&pairs.slice(..len)?, &pairs.slice(len..)?);
+            algorithms::reduce_by_key(queue, input, (&mut run_keys, &mut totals), n, Plus)
+        })?;
+        drop(pairs);
 
         self.sort("sort_u32", false)?;
         self.sort("sort_pairs", true)
@@ -135,14 +172,20 @@ impl Bench<'_> {
         if !self.options.has(name) {
             return Ok(());
         }
-        let (mut output, mut count, mut peer) = (Buffer::zeroed(output_len), Buffer::zeroed(1), self.peer(name)?);
+        let (queue, mut peer) = (self.queue, self.peer(name)?);
+        let (mut output, mut count) = (Buffer::zeroed(output_len), Buffer::zeroed(1));
         let mut theirs = (Buffer::zeroed(output_len), Buffer::zeroed(1));
+        queue.prefetch(&output)?;
+        queue.prefetch(&count)?;
+        let scratch = scratch_of(queue, || Ok(call(&mut output, &mut count).map(drop)?))?;
         let mut calls = || Ok((0..self.calls()).try_for_each(|_| call(&mut output, &mut count).map(drop))?);
         let mut ours = || each_of(self.queue, self.calls(), &mut calls);
         let times = race(&mut [&mut ours, &mut || self.time_peer(&mut peer, input, &mut theirs)])?;
         let is_same = output.as_slice()?.iter().zip(theirs.0.as_slice()?).all(|(ours, theirs)| agree(ours, theirs));
-        ensure!(is_same && count.get(0)? == theirs.1.get(0)?, "the results of {name} differ");
-        print_row(name, self.len, [times[0], times[1]], &format!("CUB, with {} bytes", peer.1.len()));
+        // CUB puts a least element where the others put their count.
+        let is_same_count = name == "min_with_position" || count.get(0)? == theirs.1.get(0)?;
+        ensure!(is_same && is_same_count, "the results of {name} differ");
+        print_row(name, self.len, [times[0], times[1]], &format!("CUB; {scratch} and {} bytes", peer.1.len()));
         Ok(())
     }
 
@@ -184,22 +227,24 @@ impl Bench<'_> {
         let input = self.random::<u32>(if has_values { 2 * len } else { len })?;
         let (keys, values) = (input.slice(..len)?, input.slice(len..)?);
         let mut copies = Vec::from_iter((0..self.calls()).map(|_| (Buffer::zeroed(len), Buffer::zeroed(values.len()))));
+        let sort = |keys: &mut Buffer<u32>, values: &mut Buffer<u32>| {
+            if has_values { algorithms::sort_pairs(queue, keys, values) } else { algorithms::sort(queue, keys) }
+                .map(drop)
+        };
         let mut ours = || {
             for copy in &mut copies {
                 queue.copy(&keys, &mut copy.0)?;
                 queue.copy(&values, &mut copy.1)?;
             }
-            let sort = |(keys, values): &mut (Buffer<u32>, Buffer<u32>)| {
-                if has_values { algorithms::sort_pairs(queue, keys, values) } else { algorithms::sort(queue, keys) }
-                    .map(drop)
-            };
-            each_of(queue, self.calls(), || Ok(copies.iter_mut().try_for_each(sort)?))
+            each_of(queue, self.calls(), || Ok(copies.iter_mut().try_for_each(|(keys, values)| sort(keys, values))?))
         };
         let (mut peer, mut theirs) = (self.peer(name)?, (Buffer::<u32>::zeroed(input.len()), Buffer::zeroed(1)));
         let times = race(&mut [&mut ours, &mut || self.time_peer(&mut peer, &input, &mut theirs)])?;
+        let (first, second) = &mut copies[1];
+        let scratch = scratch_of(queue, || Ok(sort(first, second)?))?;
         let ours = (copies[0].0.as_slice()?, copies[0].1.as_slice()?);
         ensure!(ours == theirs.0.as_slice()?.split_at(len), "the results of {name} differ");
-        print_row(name, len, [times[0], times[1]], &format!("CUB, with {} bytes", peer.1.len()));
+        print_row(name, len, [times[0], times[1]], &format!("CUB; {scratch} and {} bytes", peer.1.len()));
         Ok(())
     }
 }

@@ -23,6 +23,10 @@ PEER(scan_u32, unsigned, unsigned, cub::DeviceScan::ExclusiveSum(scratch, size, 
 PEER(scan_f32, float, float, cub::DeviceScan::InclusiveSum(scratch, size, in, out, n, on))
 PEER(filter_u32, unsigned, unsigned, cub::DeviceSelect::If(scratch, size, in, out, count, n, IsEven(), on))
 PEER(unique_u32, unsigned, unsigned, cub::DeviceSelect::Unique(scratch, size, in, out, count, n, on))
+PEER(partition_u32, unsigned, unsigned, cub::DevicePartition::If(scratch, size, in, out, count, n, IsEven(), on))
+PEER(min_with_position, unsigned, size_t, cub::DeviceReduce::ArgMin(scratch, size, in, (unsigned*)count, (int64_t*)out, n, on))
+// The values follow the keys, and the totals the runs' keys.
+PEER(reduce_by_key, unsigned, unsigned, cub::DeviceReduce::ReduceByKey(scratch, size, in, out, in + n, out + n, count, cuda::std::plus<>(), n, on))
 PEER(histogram_f32, float, unsigned, cub::DeviceHistogram::HistogramEven(scratch, size, in, out, 257, 0.f, 1.f, n, on))
 PEER(histogram_u8, uint8_t, unsigned, cub::DeviceHistogram::HistogramEven(scratch, size, in, out, 257, 0, 256, n, on))
 PEER(sort_u32, unsigned, unsigned, cub::DeviceRadixSort::SortKeys(scratch, size, in, out, n, 0, 32, on))
