@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use falx_compiler::abi::{ARGUMENTS_AT, GPU_BUFFER_ALIGN};
-use falx_compiler::ir::{FloatMode, Kernel, MemoryData, Op, Space, VerifyError};
+use falx_compiler::abi::ARGUMENTS_AT;
+use falx_compiler::ir::{Kernel, VerifyError};
 use falx_compiler::llvm::{self, CompileError, OpenError, Output};
-use falx_compiler::passes::{self, Capacity, Hardware, Note, Pass, Passes, ThreadProgram, Tiling, Widening};
+use falx_compiler::passes::{Note, Passes, ThreadProgram, Tiling, Widening};
 
 use crate::link::{LinkError, link_code_object};
 use crate::{Target, machine};
@@ -186,138 +186,6 @@ impl<'a> Generator<'a> {
             };
             Ok(String::from_utf8_lossy(&self.compile(&self.widen(kernel, &mut Vec::new())?, output)?).into_owned())
         })
-    }
-
-    /// The ways to compile a specialised kernel that are worth timing, the likeliest first, on a device that holds so many
-    /// threads. If none is widened on a GPU, this also says why.
-    pub fn choices(self, kernel: &Kernel, threads: u64) -> Result<(Vec<Options>, Option<&'static str>), GenerateError> {
-        on_deep_stack(|| {
-            let (kernel, own) = (&self.simplify(kernel)?, self.options);
-            let widened = |widening| Options { widening, ..own };
-            if own.off.contains(Pass::Widen) {
-                return Ok((vec![widened(Widening::Never)], None));
-            } else if let Target::Cpu(_) = self.target {
-                let is_in_doubt =
-                    own.widening == Widening::WherePays && kernel.group.is_none() && passes::has_gathers(kernel);
-                return Ok((
-                    if is_in_doubt {
-                        vec![own, widened(Widening::Always), widened(Widening::Never)]
-                    } else {
-                        vec![own]
-                    },
-                    None,
-                ));
-            }
-            let (tilings, obstacle) =
-                passes::tilings(kernel, Capacity { sub_group_size: self.target.sub_group_size(), threads });
-            let mut choices: Vec<_> =
-                tilings.into_iter().map(|it| Options { tiling: Some(it), ..widened(Widening::Never) }).collect();
-            // Where sizes vary, checks are left. A vector needs one for each buffer, and a tile one for each item.
-            let is_aligned = |memory| match &kernel.memories[memory] {
-                data @ MemoryData { space: Space::Buffer { .. }, .. } => {
-                    data.address.most().is_multiple_of(GPU_BUFFER_ALIGN.into())
-                }
-                _ => true,
-            };
-            if kernel.range[2].exact().is_none()
-                && own.widening != Widening::Never
-                && kernel.used_memories().into_iter().all(is_aligned)
-                && passes::distribute(kernel, Hardware::Gpu, own.widening).items > 1
-            {
-                choices.insert(0, own);
-            }
-            Ok((choices, obstacle))
-        })
-    }
-
-    fn simplify(self, kernel: &Kernel) -> Result<Kernel, GenerateError> {
-        kernel.verify()?;
-        let target = self.target.sub_group_size();
-        if let Some(kernel) = kernel.group.map(|group| group.sub_group_size).filter(|&size| size != target) {
-            return Err(GenerateError::WrongSubGroupSize { kernel, target });
-        }
-        let is_gpu = !matches!(self.target, Target::Cpu(_));
-        let mut kernel = kernel.clone();
-        passes::settle_approximations(&mut kernel, is_gpu);
-        if !is_gpu {
-            // They give barriers their lines, and a CPU's barriers are no instructions.
-            kernel.regions.values_mut().for_each(|region| region.instructions.retain(|it| !matches!(it.op, Op::At(_))));
-        }
-        let kernel = passes::arrays_to_registers(passes::simplify(kernel), is_gpu);
-        match kernel.private_size() {
-            size if size > MAX_PRIVATE_SIZE => Err(GenerateError::PrivateArraysTooLarge(size)),
-            _ if is_gpu && kernel.arguments_size > MAX_GPU_ARGUMENTS_SIZE => {
-                Err(GenerateError::ArgumentsTooLarge(kernel.arguments_size))
-            }
-            _ => Ok(kernel),
-        }
-    }
-
-    fn widen(self, simplified: &Kernel, notes: &mut Vec<Note>) -> Result<ThreadProgram, GenerateError> {
-        let (Options { widening, off, tiling }, is_gpu) = (self.options, !matches!(self.target, Target::Cpu(_)));
-        let mut source = match tiling {
-            Some(tiling) => passes::simplify(passes::tile(simplified, tiling, self.target.sub_group_size())),
-            None => simplified.clone(),
-        };
-        // A CPU's checks run beside its vector work, and it guesses its way past them to the next load.
-        if is_gpu && !off.contains(Pass::Hoist) {
-            let loops;
-            (source, loops) = passes::hoist_checks(source);
-            passes::loads_first(&mut source);
-            notes.extend(
-                (loops > 0)
-                    .then(|| Pass::Hoist.did(format!("checks or loads moved out of the way in {loops} of its loops"))),
-            );
-        }
-        let widening = if off.contains(Pass::Widen) { Widening::Never } else { widening };
-        let program = ThreadProgram { tiling, ..passes::distribute(&source, machine::hardware(self.target), widening) };
-        let mut kernel = passes::simplify(program.kernel);
-        let mut wide_accesses = 0;
-        if is_gpu && kernel.is_specialized() {
-            if !off.contains(Pass::Widen) {
-                (kernel, wide_accesses) = passes::merge_accesses(&kernel);
-            }
-            if machine::has_known_estimates(self.target)
-                && kernel.float_mode == FloatMode::Exact
-                && !off.contains(Pass::Hoist)
-            {
-                let count;
-                (kernel, count) = passes::overlap_rounding(&kernel);
-                notes
-                    .extend((count > 0).then(|| {
-                        Pass::Hoist.did(format!("{count} square roots and quotients share their rare paths"))
-                    }));
-            }
-            kernel = passes::simplify(passes::narrow(&kernel));
-        }
-        kernel.verify()?;
-        let program = ThreadProgram { kernel, ..program };
-        notes.extend(self.notes(simplified, &program, wide_accesses));
-        Ok(program)
-    }
-
-    fn notes(self, simplified: &Kernel, program: &ThreadProgram, wide_accesses: usize) -> Vec<Note> {
-        let checks = simplified.instructions().filter(|it| matches!(it.op, Op::Assert { .. })).count();
-        let code = if simplified.is_specialized() { "specialised" } else { "generic" };
-        let lanes = program.items.max(if simplified.group.is_some() { program.register_lanes } else { 1 });
-        let widening = match program.tiling {
-            _ if self.options.off.contains(Pass::Widen) => Pass::Widen.skipped("it is turned off"),
-            Some(tiling) => Pass::Widen.did(format!("{tiling}, and {wide_accesses} wide accesses")),
-            None if lanes > 1 => Pass::Widen.did(format!("the {code} code runs {lanes} items at once")),
-            None if matches!(self.target, Target::Cpu(_)) => {
-                Pass::Widen.skipped(format!("the {code} code is too long, waits, prints or would not gain"))
-            }
-            None => {
-                Pass::Widen.skipped(format!("{code} code has vectors only for a large, aligned stream of elements"))
-            }
-        };
-        let proved = simplified.is_specialized().then(|| {
-            Pass::Specialize.did(match checks {
-                0 => "every check is proved".into(),
-                _ => format!("all checks but {checks} are proved"),
-            })
-        });
-        proved.into_iter().chain([widening]).collect()
     }
 
     fn compile(self, program: &ThreadProgram, output: Output) -> Result<Vec<u8>, GenerateError> {

@@ -5,6 +5,7 @@ pub mod driver;
 mod generate;
 mod link;
 mod machine;
+mod pipeline;
 mod ptx_faults;
 mod target;
 mod target_list;

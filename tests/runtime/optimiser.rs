@@ -336,7 +336,7 @@ fn every_root_and_reciprocal_is_rounded_as_before() -> Result<()> {
         };
         assert!(without_any().apply(run)? == Settings::new().eager().apply(run)?, "operation {operation}");
     }
-    assert_says(notes("round_all"), &["square roots and quotients share their rare paths"]);
+    assert_says(notes("round_all"), &["square roots and quotients that share their rare paths"]);
     Ok(())
 }
 

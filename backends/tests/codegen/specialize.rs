@@ -30,7 +30,7 @@ fn for_launch(Case { kernel, range, buffers }: &Case, is_exact: bool) -> Kernel 
 }
 
 fn choices(kernel: &Kernel, target: &Target) -> Vec<Options> {
-    Generator::new(target).choices(kernel, 0).unwrap().0
+    Generator::new(target).choices(kernel, u64::MAX).unwrap().0
 }
 
 fn first_ptx(kernel: &Kernel) -> String {

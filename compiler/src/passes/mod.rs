@@ -3,6 +3,7 @@
 mod affine;
 pub mod fuse;
 mod hoist;
+mod interval;
 mod loads_first;
 mod merge;
 mod narrow;

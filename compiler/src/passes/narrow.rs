@@ -2,7 +2,8 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use super::simplify::{Bounds, bounded};
+use super::interval::Bounds;
+use super::simplify::bounded;
 use crate::ir::{Binary, Builder, Cast, Compare, Exit, Instruction, Kernel, Op, Scalar, Value};
 
 /// Narrows a thread program, and leaves it to be simplified.

@@ -39,11 +39,16 @@ const PATIENCE: u32 = 3;
 /// A smaller launch, in items, is too short to time.
 const MIN_WORK: u64 = 1 << 20;
 
+/// A GPU keeps busy with one in this many of the threads that it can hold, if each has several items.
+const BUSY_SHARE: u64 = 4;
+
 /// A kernel as it is for launches of which some facts are known.
 pub struct Special {
     facts: Vec<(Input, Known)>,
     /// The same as words of the block, which a launch tests quickly.
     guard: Box<[(usize, Known)]>,
+    /// The items of the launch that led to it.
+    items: u64,
     /// Null until it is compiled.
     best: AtomicPtr<Loaded>,
     is_tuning: AtomicBool,
@@ -78,10 +83,10 @@ impl Trial {
 }
 
 impl Special {
-    pub fn new(facts: Vec<(Input, Known)>) -> Self {
+    pub fn new(facts: Vec<(Input, Known)>, items: u64) -> Self {
         let (best, is_tuning, tuning) = Default::default();
         let guard = facts.iter().map(|&(input, known)| input.in_word(known)).collect();
-        Self { facts, guard, best, is_tuning, tuning }
+        Self { facts, guard, items, best, is_tuning, tuning }
     }
 
     /// Whether its facts hold for the launch whose block this is.
@@ -130,9 +135,10 @@ impl Special {
         let Engine::Compiler(compiler) = backend.engine() else { unreachable!("only compiled kernels have variants") };
         let special = passes::specialize(&kernel.program.kernel, &self.facts);
         // Tests are too small to fill a GPU.
-        let threads = if settings.is_eager() { 0 } else { compiler.resident_threads() };
+        let busy = if settings.is_eager() { 0 } else { compiler.resident_threads() / BUSY_SHARE };
         let generator = Generator { target: compiler.target(), options: kernel.options };
-        let (choices, obstacle) = generator.choices(&special, threads).map_err(DriverError::from)?;
+        let (choices, obstacle) =
+            generator.choices(&special, self.items.checked_div(busy).unwrap_or(u64::MAX)).map_err(DriverError::from)?;
         let key = code::key(
             &special,
             &format!("the best of {choices:?} {} {}", compiler.generator(kernel.options), backend.name()),

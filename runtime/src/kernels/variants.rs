@@ -113,7 +113,7 @@ impl Kernel {
             return false;
         };
         let facts: Vec<(Input, Known)> = inputs.iter().copied().zip(known).filter(|fact| fact.1.mask != 0).collect();
-        let special = place.get_or_init(|| Special::new(facts));
+        let special = place.get_or_init(|| Special::new(facts, block.header().range.into_iter().product()));
         if free(sized).is_none() {
             self.notes.add(Pass::Specialize.skipped(format!("{MAX_SIZED} variants for particular sizes are the most")));
             is_full.store(free(loose).is_none(), Ordering::Relaxed);

@@ -1,13 +1,7 @@
 //! What is known of an integer in one launch: its bounds, and how it follows from the item's position.
 
 use crate::ir::{Binary, Cast, Scalar, fold};
-
-/// The least and greatest unsigned value.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Bounds {
-    pub low: u128,
-    pub high: u128,
-}
+use crate::passes::interval::Bounds;
 
 /// The bounds of the item's position, as `[z, y, x]`.
 pub type Items = [Bounds; 3];
@@ -23,26 +17,6 @@ pub struct Linear {
 pub struct Number {
     pub bounds: Bounds,
     pub linear: Option<Linear>,
-}
-
-impl Bounds {
-    pub fn all(ty: Scalar) -> Self {
-        Self::up_to(ty.mask())
-    }
-
-    pub fn up_to(high: u128) -> Self {
-        Self { low: 0, high }
-    }
-
-    pub fn only(self) -> Option<u128> {
-        (self.low == self.high).then_some(self.low)
-    }
-
-    /// Bounds that contradict these are those of code that no item runs, and are ignored.
-    pub fn within(self, other: Self) -> Self {
-        let both = Self { low: self.low.max(other.low), high: self.high.min(other.high) };
-        if both.low <= both.high { both } else { self }
-    }
 }
 
 impl Linear {
@@ -93,9 +67,8 @@ impl Number {
 
     /// What holds of a value that is one of the two.
     pub fn or(self, other: Self) -> Self {
-        let (a, b) = (self.bounds, other.bounds);
         let linear = self.linear.filter(|_| self.linear == other.linear);
-        Self { bounds: Bounds { low: a.low.min(b.low), high: a.high.max(b.high) }, linear }
+        Self { bounds: self.bounds.join(other.bounds), linear }
     }
 
     pub fn binary(self, op: Binary, other: Self, ty: Scalar) -> Self {
@@ -111,7 +84,7 @@ impl Number {
             (Binary::Shl, _, Some(amount)) => Some(x.times(1 << (amount % u128::from(ty.bits())), ty)),
             _ => None,
         });
-        let bounds = binary_bounds(op, a, b, ty).filter(|it| it.high <= ty.mask());
+        let bounds = Bounds::of_binary(op, a, b, ty);
         Self { bounds: bounds.unwrap_or(Bounds::all(ty)), linear }
     }
 
@@ -124,7 +97,7 @@ impl Number {
             Self { bounds, linear: linear.filter(|it| to != Scalar::I128 && it.exact(items, from).is_some()) };
         match op {
             Cast::ZeroExtend => extended,
-            Cast::SignExtend if bounds.high <= from.mask() / 2 => extended,
+            Cast::SignExtend if bounds.is_natural(from) => extended,
             Cast::Truncate => Self {
                 bounds: if bounds.high <= to.mask() { bounds } else { Bounds::all(to) },
                 linear: linear.map(|it| it.times(1, to)),
@@ -132,41 +105,4 @@ impl Number {
             _ => Bounds::all(to).into(),
         }
     }
-}
-
-/// The bounds of the result before it wraps.
-fn binary_bounds(op: Binary, a: Bounds, b: Bounds, ty: Scalar) -> Option<Bounds> {
-    let (amount, are_positive) = (b.only().map(|it| it as u32 % ty.bits()), a.high.max(b.high) <= ty.mask() / 2);
-    let ones = u128::MAX.unbounded_shr((a.high | b.high).leading_zeros());
-    let op = match op {
-        Binary::SignedDiv if are_positive => Binary::UnsignedDiv,
-        Binary::SignedRem if are_positive => Binary::UnsignedRem,
-        Binary::SignedMin if are_positive => Binary::UnsignedMin,
-        Binary::SignedMax if are_positive => Binary::UnsignedMax,
-        Binary::SignedShr if are_positive => Binary::UnsignedShr,
-        op => op,
-    };
-    let (low, high) = match op {
-        // Subtracting a constant has become adding its negation.
-        Binary::Add
-            if let Some(less) = b.only().map(|bits| bits.wrapping_neg() & ty.mask()).filter(|&it| it <= a.low) =>
-        {
-            (a.low - less, a.high - less)
-        }
-        Binary::Add => (a.low.checked_add(b.low)?, a.high.checked_add(b.high)?),
-        Binary::Sub => (a.low.checked_sub(b.high)?, a.high - b.low),
-        Binary::UnsignedSaturatingSub => (a.low.saturating_sub(b.high), a.high.saturating_sub(b.low)),
-        Binary::Mul => (a.low.checked_mul(b.low)?, a.high.checked_mul(b.high)?),
-        Binary::Shl => (a.low.checked_mul(1 << amount?)?, a.high.checked_mul(1 << amount?)?),
-        Binary::UnsignedShr => amount.map_or((0, a.high), |amount| (a.low >> amount, a.high >> amount)),
-        Binary::UnsignedDiv => (a.low / b.high.max(1), a.high / b.low.max(1)),
-        Binary::UnsignedRem => (0, a.high.min(b.high.checked_sub(1)?)),
-        Binary::And => (0, a.high.min(b.high)),
-        Binary::Or => (a.low.max(b.low), ones),
-        Binary::Xor => (0, ones),
-        Binary::UnsignedMin => (a.low.min(b.low), a.high.min(b.high)),
-        Binary::UnsignedMax => (a.low.max(b.low), a.high.max(b.high)),
-        _ => return None,
-    };
-    Some(Bounds { low, high })
 }

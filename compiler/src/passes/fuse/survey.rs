@@ -8,8 +8,9 @@ use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
 use super::Stage;
-use super::numbers::{Bounds, Items, Linear, Number};
+use super::numbers::{Items, Linear, Number};
 use crate::ir::{Binary, Compare, Exit, Instruction, Kernel, Label, Op, Region, Scalar, Space, Value, fold};
+use crate::passes::interval::Bounds;
 
 /// How far an assumption looks into the definition of its condition.
 const MAX_DEPTH: u32 = 8;
@@ -80,7 +81,7 @@ impl<'a> Surveyor<'a> {
             Some(bits) => return Number::constant(ty, bits),
             None => self.numbers[value],
         };
-        let bounds = linear.and_then(|it| it.exact(&self.items, ty)).map_or(bounds, |exact| bounds.within(exact));
+        let bounds = linear.and_then(|it| it.exact(&self.items, ty)).map_or(bounds, |exact| bounds.meet(exact));
         Number { bounds, linear: linear.or_else(|| Number::constant(ty, bounds.only()?).linear) }
     }
 
@@ -207,7 +208,7 @@ impl<'a> Surveyor<'a> {
 
     /// Takes signed values that are not negative as unsigned.
     fn unsigned(&self, op: Compare, a: Value, b: Value) -> Compare {
-        let are_positive = || [a, b].iter().all(|&it| self.number(it).bounds.high <= self.scalar(it).mask() / 2);
+        let are_positive = || [a, b].iter().all(|&it| self.number(it).bounds.is_natural(self.scalar(it)));
         if op == Compare::SignedLess && are_positive() { Compare::UnsignedLess } else { op }
     }
 
@@ -284,7 +285,7 @@ impl<'a> Surveyor<'a> {
             return;
         }
         let Number { bounds, linear } = self.number(value);
-        let bounds = bounds.within(Bounds { low, high });
+        let bounds = bounds.meet(Bounds { low, high });
         self.log.push((value, std::mem::replace(&mut self.numbers[value].bounds, bounds)));
         let Some(linear) = linear.filter(|it| it.exact(&self.items, self.scalar(value)).is_some()) else { return };
         let axis = match linear.strides {
@@ -294,6 +295,6 @@ impl<'a> Surveyor<'a> {
             _ => return,
         };
         let [low, high] = [bounds.low, bounds.high].map(|it| it.saturating_sub_signed(linear.constant.into()));
-        self.items[axis] = self.items[axis].within(Bounds { low, high });
+        self.items[axis] = self.items[axis].meet(Bounds { low, high });
     }
 }

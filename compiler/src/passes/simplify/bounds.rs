@@ -1,87 +1,18 @@
 //! The least and greatest unsigned values that an integer can have. With a launch's sizes, they decide most bounds checks.
 
 use super::values::Folder;
-use crate::ir::{Binary, Cast, Compare, Launch, Op, Scalar, Type, Unary, Value};
+use crate::ir::{Binary, Cast, Compare, Launch, Op, Type, Unary, Value};
+use crate::passes::interval::Bounds;
 
 /// How far a comparison looks into its operands, for what has been learnt since they were computed.
 const MAX_DEPTH: u32 = 6;
-
-/// Every lane of a value is in `low..=high`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::passes) struct Bounds {
-    pub low: u128,
-    pub high: u128,
-}
-
-impl Bounds {
-    fn up_to(high: u128) -> Self {
-        Self { low: 0, high }
-    }
-
-    fn join(self, other: Self) -> Self {
-        Self { low: self.low.min(other.low), high: self.high.max(other.high) }
-    }
-
-    /// Bounds that contradict each other hold only in code that never runs, where either will do.
-    fn meet(self, other: Self) -> Self {
-        let both = Self { low: self.low.max(other.low), high: self.high.min(other.high) };
-        if both.low <= both.high { both } else { self }
-    }
-
-    /// The same modulo the type's size, unless only some of the values wrap.
-    fn wrapped(self, ty: Scalar) -> Option<Self> {
-        let Self { low, high } = self;
-        (low & !ty.mask() == high & !ty.mask()).then_some(Self { low: low & ty.mask(), high: high & ty.mask() })
-    }
-
-    /// Whether no value is negative when read with a sign.
-    fn is_natural(self, ty: Scalar) -> bool {
-        self.high <= ty.mask() >> 1
-    }
-
-    fn of_binary(op: Binary, a: Self, b: Self, ty: Scalar) -> Option<Self> {
-        use Binary::*;
-        let amount = (b.low == b.high).then_some(b.low as u32 % ty.bits());
-        let each = |op: fn(u128, u128) -> u128| Self { low: op(a.low, b.low), high: op(a.high, b.high) };
-        let are_natural = a.is_natural(ty) && b.is_natural(ty);
-        let op = match op {
-            SignedDiv if are_natural => UnsignedDiv,
-            SignedRem if are_natural => UnsignedRem,
-            SignedMin if are_natural => UnsignedMin,
-            SignedMax if are_natural => UnsignedMax,
-            SignedShr if a.is_natural(ty) => UnsignedShr,
-            op => op,
-        };
-        let exact = match op {
-            Add => Self { low: a.low.checked_add(b.low)?, high: a.high.checked_add(b.high)? },
-            Sub => Self { low: a.low.checked_sub(b.high)?, high: a.high - b.low },
-            Mul => Self { low: a.low.checked_mul(b.low)?, high: a.high.checked_mul(b.high)? },
-            Shl => Self { low: a.low.checked_mul(1 << amount?)?, high: a.high.checked_mul(1 << amount?)? },
-            UnsignedShr => amount.map_or(Self::up_to(a.high), |by| Self { low: a.low >> by, high: a.high >> by }),
-            UnsignedDiv => Self { low: a.low / b.high.max(1), high: a.high / b.low.max(1) },
-            UnsignedRem => Self::up_to(a.high.min(b.high.checked_sub(1)?)),
-            And => Self::up_to(a.high.min(b.high)),
-            Or if amount.is_some() && a.high & b.high == 0 && a.high < b.high => {
-                Self { low: b.low, high: a.high.checked_add(b.high)?.min(ty.mask()) }
-            }
-            Or | Xor => Self::up_to(u128::MAX.unbounded_shr((a.high | b.high).leading_zeros())),
-            UnsignedMin => each(u128::min),
-            UnsignedMax => each(u128::max),
-            SignedMax if b.is_natural(ty) => Self { low: b.low, high: ty.mask() >> 1 },
-            SignedMax if a.is_natural(ty) => Self { low: a.low, high: ty.mask() >> 1 },
-            UnsignedSaturatingSub => Self { low: a.low.saturating_sub(b.high), high: a.high.saturating_sub(b.low) },
-            _ => return None,
-        };
-        exact.wrapped(ty)
-    }
-}
 
 impl Folder {
     /// What is known of a value without looking into it.
     pub(super) fn bounds(&self, value: Value) -> Bounds {
         match self.constant(value) {
             Some(bits) => Bounds { low: bits, high: bits },
-            None => self.known_bounds[value].unwrap_or_else(|| Bounds::up_to(self.type_of(value).scalar.mask())),
+            None => self.known_bounds[value].unwrap_or_else(|| Bounds::all(self.type_of(value).scalar)),
         }
     }
 
@@ -131,7 +62,7 @@ impl Folder {
             Op::Compare(op, a, b) if self.type_of(a).scalar.is_integer() => self.decide(op, a, b)?.into(),
             Op::Binary(Binary::UnsignedRem, a, b) if self.bounds(a).high < self.bounds(b).low => return Some(a),
             Op::Binary(Binary::UnsignedMin, a, b) if self.bounds(a).high <= self.bounds(b).low => return Some(a),
-            _ => self.bounds_of(op, ty, 0).filter(|bounds| bounds.low == bounds.high)?.low,
+            _ => self.bounds_of(op, ty, 0)?.only()?,
         };
         Some(self.builder.constant(ty, bits))
     }

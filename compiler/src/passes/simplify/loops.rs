@@ -1,8 +1,8 @@
 //! Copies loops: unrolled if constants decide their rounds, and else with what can be shown of their parameters.
 
-use super::bounds::Bounds;
 use super::rewrite::{Diverted, Place, Rewriter};
 use crate::ir::{Compare, Exit, Instruction, Label, Op, Region, Scalar, Space, Value};
+use crate::passes::interval::Bounds;
 
 /// The most values that unrolling a loop may make.
 const MAX_UNROLLED_SIZE: usize = 256;

@@ -14,7 +14,7 @@ mod values;
 
 use cranelift_entity::SecondaryMap;
 
-pub(super) use self::bounds::Bounds;
+use super::interval::Bounds;
 use crate::ir::{Kernel, Value};
 
 /// Most kernels settle in three, and one more for each level of nested loops that is unrolled.

@@ -5,12 +5,12 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::bounds::Bounds;
 use super::copies::Copies;
 use super::speculate::cost;
 use super::values::Folder;
 use crate::ir::{Builder, Exit, Instruction, Kernel, Label, Op, Region, RegionData, Value, Values};
 use crate::passes::affine::Affine;
+use crate::passes::interval::Bounds;
 
 /// The most instructions that may move in front of an `Assert` to compute its words.
 const MAX_REPORT_SIZE: usize = 6;

@@ -3,8 +3,8 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-use super::bounds::Bounds;
 use crate::ir::{Binary, Builder, Cast, Compare, Kernel, Op, Region, Scalar, Space, Type, Value};
+use crate::passes::interval::Bounds;
 
 /// How far a rule looks into the definitions of its operands.
 const MAX_DEPTH: u32 = 4;

@@ -22,8 +22,8 @@ const MAX_NAIVE_SIZE: usize = 250;
 pub struct Capacity {
     /// The items of a sub-group.
     pub sub_group_size: u32,
-    /// How many threads it can hold at once.
-    pub threads: u64,
+    /// The most items for each thread with which a launch still keeps it busy.
+    pub items_per_thread: u64,
 }
 
 /// The tilings that are worth timing for a simplified kernel, the likeliest first. If none gives a thread several items,
@@ -99,7 +99,7 @@ impl Model<'_> {
         tilings.extend(high.then(|| shaped([1, 4, 1], 256)));
         tilings.extend([shaped([1, 1, wide.max(2)], 256), spread(2)]);
         // Neighbours often gather from the same lines, and only those of one group are sure to share a cache.
-        let sizes = if has_gathers(self.kernel) && self.items() >= self.capacity.threads {
+        let sizes = if has_gathers(self.kernel) && self.capacity.items_per_thread >= 4 {
             [512, 1024, 256]
         } else {
             [256, 512, 128]
@@ -107,10 +107,6 @@ impl Model<'_> {
         // Where items part, those of a patch part less than those of a row.
         let patches = [(256, 16), (128, 8)].into_iter().filter(|_| high).map(|(n, x)| self.shaped([1; 3], n, x));
         (tilings, sizes.map(|threads| shaped([1; 3], threads)).into_iter().chain(patches).collect())
-    }
-
-    fn items(&self) -> u64 {
-        self.range.into_iter().fold(1, u64::saturating_mul)
     }
 
     /// Whether items in different rows may load the same elements: some buffer is read several times by each.
@@ -211,7 +207,7 @@ impl Model<'_> {
             return Some("it has sub-group operations or votes, and its groups cannot run side by side");
         } else if tiling.groups != [1; 3] && has(&is_sized) {
             return Some("the launch sizes its local memory");
-        } else if self.items() / copies < self.capacity.threads / 4 {
+        } else if copies > self.capacity.items_per_thread {
             return Some("its range would leave the GPU short of threads");
         }
         let analysis = Analysis::new(kernel, tiling);
