@@ -76,59 +76,71 @@ macro_rules! floats {
         #[repr(transparent)]
         pub struct $name($bits);
 
-        #[expect(missing_docs, reason = "each is as that of `std`'s atomic integers")]
         impl $name {
+            /// An atomic that holds `value`.
             pub const fn new(value: $float) -> Self {
                 Self($bits::new(value.to_bits()))
             }
 
+            /// The value, which nothing else can reach meanwhile.
             pub fn get_mut(&mut self) -> &mut $float {
                 // SAFETY: the integer has the float's size, at least its alignment, and any bits are valid for both.
                 unsafe { &mut *std::ptr::from_mut(self.0.get_mut()).cast() }
             }
 
+            /// Gives up the atomic for its value.
             pub fn into_inner(self) -> $float {
                 $float::from_bits(self.0.into_inner())
             }
 
+            /// Reads the value.
             pub fn load(&self, order: Ordering) -> $float {
                 $float::from_bits(self.0.load(order))
             }
 
+            /// Replaces the value.
             pub fn store(&self, value: $float, order: Ordering) {
                 self.0.store(value.to_bits(), order);
             }
 
+            /// Replaces the value, and gives the old one.
             pub fn swap(&self, value: $float, order: Ordering) -> $float {
                 $float::from_bits(self.0.swap(value.to_bits(), order))
             }
 
+            /// Stores `new` if the value has the bits of `current`. Gives the old value, as `Ok` if it was replaced.
             pub fn compare_exchange(&self, current: $float, new: $float, success: Ordering, failure: Ordering) -> Result<$float, $float> {
                 let outcome = self.0.compare_exchange(current.to_bits(), new.to_bits(), success, failure);
                 outcome.map($float::from_bits).map_err($float::from_bits)
             }
 
+            /// As [`compare_exchange`](Self::compare_exchange), but it may fail even so, and belongs in a loop.
             pub fn compare_exchange_weak(&self, current: $float, new: $float, success: Ordering, failure: Ordering) -> Result<$float, $float> {
                 self.compare_exchange(current, new, success, failure)
             }
 
+            /// Tries to store what `update` makes of the value, until that succeeds or is `None`. Gives the old value.
             pub fn fetch_update(&self, set: Ordering, fetch: Ordering, mut update: impl FnMut($float) -> Option<$float>) -> Result<$float, $float> {
                 let outcome = self.0.fetch_update(set, fetch, |bits| update($float::from_bits(bits)).map($float::to_bits));
                 outcome.map($float::from_bits).map_err($float::from_bits)
             }
 
+            /// Adds `value`, and gives the old value.
             pub fn fetch_add(&self, value: $float, order: Ordering) -> $float {
                 self.change(order, |old| old + value)
             }
 
+            /// Subtracts `value`, and gives the old value.
             pub fn fetch_sub(&self, value: $float, order: Ordering) -> $float {
                 self.change(order, |old| old - value)
             }
 
+            /// Keeps the lesser of the two, ignoring a NaN, and gives the old value.
             pub fn fetch_min(&self, value: $float, order: Ordering) -> $float {
                 self.change(order, |old| old.min(value))
             }
 
+            /// Keeps the greater of the two, ignoring a NaN, and gives the old value.
             pub fn fetch_max(&self, value: $float, order: Ordering) -> $float {
                 self.change(order, |old| old.max(value))
             }
