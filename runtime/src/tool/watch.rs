@@ -2,7 +2,7 @@
 
 use std::{
     cell::Cell,
-    collections::{HashMap, VecDeque},
+    collections::{HashMap, VecDeque, hash_map::Entry},
     process,
     sync::Once,
     time::{Duration, Instant},
@@ -118,12 +118,14 @@ impl Tool {
             return Ok(());
         };
         let gpu = std::ptr::from_ref(backend).addr();
-        if !watch.clocks.contains_key(&gpu) {
-            let origin = (accelerator.new_marker(true)?, first_launch.elapsed());
-            accelerator.mark(stream, origin.0)?;
-            watch.clocks.insert(gpu, Clock { accelerator, origin, spare: Vec::new(), running: VecDeque::new() });
-        }
-        let spare = &mut watch.clocks.get_mut(&gpu).expect("it has been added").spare;
+        let Clock { spare, .. } = match watch.clocks.entry(gpu) {
+            Entry::Occupied(clock) => clock.into_mut(),
+            Entry::Vacant(place) => {
+                let origin = (accelerator.new_marker(true)?, first_launch.elapsed());
+                accelerator.mark(stream, origin.0)?;
+                place.insert(Clock { accelerator, origin, spare: Vec::new(), running: VecDeque::new() })
+            }
+        };
         let mut marker = || spare.pop().map_or_else(|| accelerator.new_marker(true), Ok);
         let markers = [marker()?, marker()?];
         drop(watch);
