@@ -137,7 +137,9 @@ fn reduce_tiles<T: DeviceType + Copy, U: Element, F: Function<T>, L: Lift<F::Out
     let (tiling, tile) = (REDUCE.of(item, size_of::<T>()).with_rounds(rounds), item.group_id(0));
     let mut total = O::identity();
     if let Some(&padding) = input.first() {
-        for round in 0..tiling.rounds_in(tile, input.len()) {
+        let rounds = tiling.rounds_in(tile, input.len());
+        for turn in 0..rounds {
+            let round = if O::COMMUTES { tiling.any_round(turn, rounds) } else { turn };
             let stretch = tiling.stretch(item, tile, round, input.len());
             // All loads start before the function can branch.
             let (elements, mut held) = (stretch.load(input, padding), [O::identity(); MAX_HELD]);

@@ -174,7 +174,9 @@ fn scan_tile<T: Element, O: Operator<T>>(
 ) {
     let tiling = SCAN.of(item, size_of::<T>());
     let (mut held, mut total) = ([O::identity(); MAX_HELD], O::identity());
-    for round in 0..tiling.rounds_in(tile, len) {
+    let rounds = tiling.rounds_in(tile, len);
+    for turn in 0..rounds {
+        let round = if O::COMMUTES { tiling.any_round(turn, rounds) } else { turn };
         held = load(tiling.stretch(item, tile, round, len));
         total = absorb::<T, O>(item, tiling, total, &held);
     }

@@ -18,6 +18,8 @@ const DIGITS: usize = 256;
 const MAX_BYTES: usize = 32;
 /// Earlier tiles' posts are read this many at a time.
 const LOOK_BACK: usize = 4;
+/// The bytes that a CPU copies at a time.
+const PIECE: usize = 64;
 /// A post is a count, and from this bit on a mark: an odd one for its tile's own count, and the next even one for that of
 /// all tiles up to it. Marks rise with each pass, so posts need no clearing.
 const MARK: u32 = 56;
@@ -222,6 +224,19 @@ fn sort_by_byte<K: Key, V: Element>(
     item.barrier();
 
     let to_values = if size_of::<V>() > 0 { &mut to_values[..to_keys.len()] } else { to_values };
+    if tiling.items == 1 {
+        // A lone item moves each digit's run in wide pieces. Its counter has come to the run's end.
+        for digit in 0..DIGITS {
+            let start = (*counters[digit].get_mut() - counts[digit]) as usize;
+            let place = shifts[digit].wrapping_add(start).min(to_keys.len());
+            let count = (counts[digit] as usize).min(to_keys.len() - place);
+            copy_run(&staged_keys[start..][..count], &mut to_keys[place..][..count]);
+            if size_of::<V>() > 0 {
+                copy_run(&staged_values[start..][..count], &mut to_values[place..][..count]);
+            }
+        }
+        return;
+    }
     for round in 0..rounds {
         let staged = tiling.stretch(item, 0, round, tiling.size());
         let (held_keys, held_values) = (staged.load(staged_keys, K::LAST), load_values(staged, staged_values));
@@ -234,6 +249,26 @@ fn sort_by_byte<K: Key, V: Element>(
                     to_values[place] = held_values[slot];
                 }
             }
+        }
+    }
+}
+
+/// As `copy_from_slice`. All of a piece is loaded before any is stored, so that it moves as one vector.
+#[device]
+fn copy_run<T: Element>(from: &[T], to: &mut [T]) {
+    let each = (PIECE / size_of::<T>().max(1)).clamp(1, MAX_HELD);
+    if from.len() < each {
+        return to.copy_from_slice(from);
+    }
+    for piece in 0..from.len().div_ceil(each) {
+        // The last piece may overlap the one before.
+        let (first, mut held) = ((piece * each).min(from.len() - each), [zeroed(); MAX_HELD]);
+        let (from, to) = (&from[first..][..each], &mut to[first..][..each]);
+        for slot in 0..each {
+            held[slot] = from[slot];
+        }
+        for slot in 0..each {
+            to[slot] = held[slot];
         }
     }
 }

@@ -20,6 +20,8 @@ pub type Held<T> = [T; MAX_HELD];
 const CPU_LANES: usize = 16;
 /// What its registers hold.
 const CPU_HELD: usize = 4;
+/// How many parts of a tile it reads side by side.
+const CPU_STREAMS: usize = 4;
 /// The `check` device is slow, and two of the widest sub-groups show it all that more would.
 const CHECK_ITEMS: usize = 128;
 /// The bytes of a GPU's widest access.
@@ -124,6 +126,14 @@ impl Tiling {
             return self.rounds;
         }
         (len - tile * self.size()).div_ceil(self.lanes * self.each).min(self.rounds)
+    }
+
+    /// The round to take in some turn, where their order does not matter. A CPU reads several parts of its memory at once
+    /// faster than one.
+    pub fn any_round(self, turn: usize, rounds: usize) -> usize {
+        let part = rounds / CPU_STREAMS;
+        let is_mixed = self.items <= CPU_LANES && turn < part * CPU_STREAMS;
+        if is_mixed { turn % CPU_STREAMS * part + turn / CPU_STREAMS } else { turn }
     }
 
     /// A tile's number, in a form that has the compiler load several rounds again, from the cache, rather than hold them.

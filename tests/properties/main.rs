@@ -8,6 +8,7 @@ mod matrix;
 mod random;
 mod reduce;
 mod scan;
+mod scratch;
 mod sort;
 mod support;
 

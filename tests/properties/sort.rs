@@ -60,9 +60,10 @@ fn bytes_sort_large_values() {
 #[cfg_attr(debug_assertions, ignore = "takes minutes without optimisation")]
 fn long_inputs_are_sorted() {
     let queue = queue();
-    sorts_pairs(&queue, random(10_000_019, |it| (it.u32(..), it.u32(..))));
-    sorts_pairs(&queue, random(3_000_017, |it| (it.i64(..) >> it.u32(..64), it.u16(..))));
-    sorts_pairs(&queue, random(300_007, |it| (it.u128(..), it.u8(..))));
+    let share = if is_slow(&queue) { 200 } else { 1 };
+    sorts_pairs(&queue, random(10_000_019 / share, |it| (it.u32(..), it.u32(..))));
+    sorts_pairs(&queue, random(3_000_017 / share, |it| (it.i64(..) >> it.u32(..64), it.u16(..))));
+    sorts_pairs(&queue, random(300_007 / share, |it| (it.u128(..), it.u8(..))));
 }
 
 fn is_in_order<K: Key + Debug>(keys: &[K], precedes: impl Fn(&K, &K) -> bool) {

@@ -67,15 +67,40 @@ fn sum_in_lanes<T: falx::Number>(chunk: &[T]) -> T {
     )
 }
 
+/// The same from four parts of the chunk side by side, as Falx reads.
+fn sum_in_streams<T: falx::Number>(chunk: &[T]) -> T {
+    with_widest_vectors(
+        #[inline(always)]
+        || {
+            let (rows, mut sums) = (chunk.as_chunks::<64>().0, [T::ZERO; 64]);
+            let part = rows.len() / 4;
+            for turn in 0..part {
+                for row in [0, 1, 2, 3].map(|stream| &rows[stream * part + turn]) {
+                    for lane in 0..64 {
+                        sums[lane] += row[lane];
+                    }
+                }
+            }
+            sums.iter().chain(&chunk[4 * part * 64..]).copied().sum()
+        },
+    )
+}
+
 fn reduce<T: falx::Number>(queue: &Queue, name: &str, input: &Buffer<T>, agree: fn(T, T) -> bool) -> Result<()> {
     let (elements, mut result, mut sum) = (input.as_slice()?, Buffer::zeroed(1), T::ZERO);
     let times = race(&mut [
         &mut || repeated(queue, || algorithms::reduce(queue, input, &mut result, Plus)),
         &mut || in_rayon(queue, || elements.par_iter().copied().sum::<T>()),
-        &mut || in_rayon(queue, || sum = elements.par_chunks(CHUNK).map(sum_in_lanes).reduce(|| T::ZERO, Add::add)),
+        &mut || in_rayon(queue, || elements.par_chunks(CHUNK).map(sum_in_lanes).reduce(|| T::ZERO, Add::add)),
+        &mut || in_rayon(queue, || sum = elements.par_chunks(CHUNK).map(sum_in_streams).reduce(|| T::ZERO, Add::add)),
     ])?;
     ensure!(agree(result.get(0)?, sum), "the results of {name} differ");
-    print_best(name, input.len(), &times, &["`par_iter().sum()`", "`par_chunks`, in vectors"]);
+    print_best(
+        name,
+        input.len(),
+        &times,
+        &["`par_iter().sum()`", "`par_chunks`, in vectors", "`par_chunks`, four streams"],
+    );
     Ok(())
 }
 
