@@ -62,7 +62,7 @@ fn run<K: Key, V: Element>(
     }
 
     let tiling = fit::<K, V>(SORT, device);
-    let mut board = Buffer::zeroed(posts_at::<K>() + tiling.tiles(len) * DIGITS);
+    let mut board = Buffer::zeroed(posts_at::<K>() + (LOOK_BACK + tiling.tiles(len)) * DIGITS);
     let (mut other_keys, mut other_values) = (queue.scratch(len)?, queue.scratch(super::len(values))?);
     let counting = histogram::tiling::<K>(device, len);
     let call = count_digits(keys, counting.rounds, &mut board, K::BYTES * DIGITS);
@@ -121,6 +121,7 @@ fn pair_size<K, V>() -> usize {
 }
 
 /// The board has the counts of each byte's digits, then each pass's counter of tiles, and then each tile's posts.
+/// Before the first tile's are blank ones, for [`look_back`] to read past it.
 #[device]
 fn posts_at<K: Key>() -> usize {
     K::BYTES * DIGITS + MAX_BYTES
@@ -188,7 +189,7 @@ fn sort_by_byte<K: Key, V: Element>(
     let counters = &mut counters[..tiling.sub_groups() * DIGITS];
     let tile = super::board::draw_tile(item, &board[K::BYTES * DIGITS + byte..], item.local());
     let (overall, posts) = (&board[byte * DIGITS..][..DIGITS], &board[posts_at::<K>()..]);
-    let (own_posts, rounds) = (&posts[tile * DIGITS..][..DIGITS], tiling.rounds_in(tile, keys.len()));
+    let (own_posts, rounds) = (&posts[(LOOK_BACK + tile) * DIGITS..][..DIGITS], tiling.rounds_in(tile, keys.len()));
     let (own_mark, total_mark) = ((2 * byte + 1) << MARK, (2 * byte + 2) << MARK);
 
     // The last tile is padded with keys that stay behind all others, so their places are past the output's end.
@@ -275,22 +276,23 @@ fn copy_run<T: Element>(from: &[T], to: &mut [T]) {
 
 /// How many keys with a digit the tiles before this one have.
 #[device]
-fn look_back(posts: &[AtomicUsize], mut tile: usize, digit: usize, own_mark: usize) -> usize {
-    let mut before = 0;
+fn look_back(posts: &[AtomicUsize], tile: usize, digit: usize, own_mark: usize) -> usize {
+    let mark_of = |post: usize| (post >> MARK) as u32;
+    let (mut first, mut before) = (tile * DIGITS + digit, 0_usize);
     loop {
-        let mut seen = [0; LOOK_BACK];
+        let (window, mut seen) = (&posts[first..][..(LOOK_BACK - 1) * DIGITS + 1], [0; LOOK_BACK]);
         for back in 0..LOOK_BACK {
-            seen[back] = posts[tile.saturating_sub(back + 1) * DIGITS + digit].load(Ordering::Relaxed);
+            seen[back] = window[(LOOK_BACK - 1 - back) * DIGITS].load(Ordering::Relaxed);
         }
-        let (mut is_posted, mut is_done) = (true, false);
         for back in 0..LOOK_BACK {
-            is_posted &= !is_done & (seen[back] >= own_mark);
-            is_done |= is_posted & (seen[back] >= own_mark + (1 << MARK));
-            before += if is_posted { seen[back] % (1 << MARK) } else { 0 };
-            tile -= usize::from(is_posted);
-        }
-        if is_done {
-            return before;
+            if mark_of(seen[back]) < mark_of(own_mark) {
+                break;
+            }
+            before = before.wrapping_add(seen[back]);
+            if mark_of(seen[back]) > mark_of(own_mark) {
+                return before % (1 << MARK);
+            }
+            first -= DIGITS;
         }
     }
 }

@@ -5,10 +5,14 @@ use super::raw;
 use crate::target::{self, Target};
 use crate::{DeviceType, Plain, device};
 
-/// The ballot of the items that agree with this one on whether the operand is 0. Only in this form does NVIDIA's
-/// assembler test several bits at once, which halves the cost of [`SubGroup::matching`].
-const AGREEING_PTX: &str =
-    "{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.ballot.b32 %0, p, -1; @!p not.b32 %0, %0; }";
+/// Those of the items in `%1` that agree with this one on whether `%2` is 0, and on whether `%3` is. Only in this form does
+/// NVIDIA's assembler test several bits at once. A product with a -1 that it cannot see inverts on the multiplier, which
+/// has less to do than the logic unit.
+const AGREEING_PTX: &str = "{ .reg .pred p; .reg .b32 a, b, ones;
+    mov.u32 a, %lanemask_lt; mov.u32 b, %lanemask_ge; or.b32 ones, a, b;
+    setp.ne.u32 p, %2, 0; vote.sync.ballot.b32 a, p, -1; @!p mad.lo.s32 a, a, ones, ones;
+    setp.ne.u32 p, %3, 0; vote.sync.ballot.b32 b, p, -1; @!p mad.lo.s32 b, b, ones, ones;
+    lop3.b32 %0, %1, a, b, 0x80; }";
 
 /// A work-group, from [`NdItem::group`](super::NdItem::group). All its items must reach each of its operations.
 #[derive(Clone, Copy, Debug, DeviceType)]
@@ -66,20 +70,23 @@ impl SubGroup {
 
     /// A bit for each item whose value has the same lowest `bits` bits as this one's. It costs a ballot for each bit.
     pub fn matching(self, value: u32, bits: u32) -> u64 {
-        let mut peers = u64::MAX.wrapping_shr(64u32.wrapping_sub(self.size() as u32));
         if raw::group_size() == 1 {
+            return 1;
+        }
+        let mask = |bit: u32| if bit < bits { 1u32.wrapping_shl(bit) } else { 0 };
+        // This ballot also has lowering see to it that all items are here.
+        let mut peers = self.ballot(true);
+        if matches!(target::current(), Target::Cuda { .. }) {
+            for pair in 0..bits.min(u32::BITS).div_ceil(2) {
+                let operands = (peers as u32, value & mask(pair << 1), value & mask(pair << 1 | 1));
+                // SAFETY: it writes only its result and its own registers, and all items run it.
+                peers = u64::from(unsafe { target::ptx_volatile::<u32>(AGREEING_PTX, operands) });
+            }
             return peers;
         }
         for bit in 0..bits.min(u32::BITS) {
-            let mask = 1u32.wrapping_shl(bit);
-            // The first ballot is a plain one, so that lowering sees to it that all items are here.
-            peers &= if bit > 0 && matches!(target::current(), Target::Cuda { .. }) {
-                // SAFETY: it writes only its result and its own predicate, and all items run it.
-                u64::from(unsafe { target::ptx_volatile::<u32>(AGREEING_PTX, (value & mask,)) })
-            } else {
-                let set = self.ballot(value & mask != 0);
-                if value & mask != 0 { set } else { !set }
-            };
+            let set = self.ballot(value & mask(bit) != 0);
+            peers &= if value & mask(bit) != 0 { set } else { !set };
         }
         peers
     }
