@@ -172,7 +172,7 @@ impl Model<'_> {
             let threads = [0, 1, 2].map(|axis| size[axis] / items[axis]);
             let is_whole = |axis: usize| {
                 let count = self.kernel.range[axis].exact().map(|range| range.div_ceil(size[axis].into()));
-                size[axis] % items[axis] == 0
+                size[axis].is_multiple_of(items[axis])
                     && (groups[axis] == 1 || count.is_some_and(|it| it % u64::from(groups[axis]) == 0))
             };
             let is_full = items == [1; 3] || threads.iter().product::<u32>() >= self.capacity.sub_group_size;
