@@ -256,6 +256,7 @@ fn sort_by_byte<K: Key, V: Element>(
 
 /// As `copy_from_slice`. All of a piece is loaded before any is stored, so that it moves as one vector.
 #[device]
+#[expect(clippy::manual_memcpy, reason = "these loops have a constant count")]
 fn copy_run<T: Element>(from: &[T], to: &mut [T]) {
     let each = (PIECE / size_of::<T>().max(1)).clamp(1, MAX_HELD);
     if from.len() < each {
