@@ -134,6 +134,7 @@ pub fn with_scratch<S: StorageMut, T: Plain, R>(
 #[doc(hidden)]
 pub struct Replaced<'a, T>(pub &'a mut Buffer<T>);
 
+#[diagnostic::do_not_recommend]
 impl<T> Storage for Replaced<'_, T> {
     type Element = T;
 
@@ -142,6 +143,7 @@ impl<T> Storage for Replaced<'_, T> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T> StorageMut for Replaced<'_, T> {
     fn access(&self) -> Access {
         Access::Replace
