@@ -1,4 +1,4 @@
-//! Each algorithm's tile sizes. Those of GPUs were measured on an H100.
+//! Each algorithm's tile sizes. Those of GPUs are meant for NVIDIA's Hopper.
 
 pub use super::tiling::{Recipe, Tiling};
 

@@ -16,6 +16,8 @@ const GROUPS_PER_UNIT: usize = 16;
 const CPU_GROUPS: usize = 1024;
 /// One group takes this many tiles in less time than a second launch would.
 const TILES_OF_ONE_GROUP: usize = 8;
+/// The most rounds whose loads all start at once.
+const MAX_UNROLLED: usize = 4;
 
 /// Sets the one element of `result` to all of `input`, combined in order, or to the operator's identity if there is none.
 ///
@@ -138,6 +140,8 @@ fn reduce_tiles<T: DeviceType + Copy, U: Element, F: Function<T>, L: Lift<F::Out
     let mut total = O::identity();
     if let Some(&padding) = input.first() {
         let rounds = tiling.rounds_in(tile, input.len());
+        // This hides a longer count from the compiler, which would unroll it all and run out of a GPU's registers.
+        let rounds = if rounds > MAX_UNROLLED { item.sub_group().broadcast(rounds, 0).min(rounds) } else { rounds };
         for turn in 0..rounds {
             let round = if O::COMMUTES { tiling.any_round(turn, rounds) } else { turn };
             let stretch = tiling.stretch(item, tile, round, input.len());

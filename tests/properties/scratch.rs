@@ -40,6 +40,23 @@ fn calls_in_flight_never_share_it() -> Result<()> {
 }
 
 #[test]
+fn a_repeated_scan_allocates_only_once() -> Result<()> {
+    // The count is the whole device's, so this takes one that no other test has.
+    let device = Device::check(if queue().device().sub_group_size() == 16 { 64 } else { 16 })?;
+    let (queue, len) = (Queue::on(device), SCAN.on(device, 4).size() + 1);
+    let (mut input, mut output) = (queue.scratch::<u32>(len)?, queue.scratch(len)?);
+    queue.fill(&mut input, 1)?;
+    let mut scan = || -> Result<u64> {
+        let before = device.memory_requested();
+        algorithms::inclusive_scan(&queue, &input, &mut output, Plus)?.wait()?;
+        Ok(device.memory_requested() - before)
+    };
+    assert!((1..1024).contains(&scan()?));
+    assert_eq!(scan()?, 0);
+    Ok(())
+}
+
+#[test]
 fn a_failure_does_not_outlive_its_result() -> Result<()> {
     let (queue, mut count) = (queue(), Buffer::zeroed(1));
     let len = 9 * REDUCE.on(queue.device(), 4).size();
