@@ -4,6 +4,7 @@
 //! Either can deadlock a program that launches kernels from rayon's threads, as a launch holds its buffers' locks.
 //! Here the caller waits only for the threads that are at work, and a job that starts late does nothing.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, PoisonError, RwLock};
 
 type Work<'a> = &'a (dyn Fn() + Sync);
@@ -19,11 +20,14 @@ impl Drop for Offer {
 
 /// Runs `own` on this thread, and meanwhile `work` on at most `count` of the pool's.
 pub fn with_helpers(count: u64, work: Work, own: impl FnOnce()) {
+    let seats = AtomicU64::new(count);
+    let seated = || _ = seats.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).map(|_| work());
     // SAFETY: the reference is used only under the read lock, and `offer` takes it back under the write lock before
     // this function returns or unwinds.
-    let work = unsafe { std::mem::transmute::<Work, Work<'static>>(work) };
+    let work = unsafe { std::mem::transmute::<Work, Work<'static>>(&seated) };
     let offer = Offer(Arc::new(RwLock::new(Some(work))));
-    for _ in 0..count {
+    // Rayon wakes no thread for a job while one is looking for work, but that one may be waiting for this thread's core.
+    for _ in 0..count + u64::from(count > 0) {
         let offered = Arc::clone(&offer.0);
         rayon::spawn(move || {
             if let Ok(guard) = offered.try_read()

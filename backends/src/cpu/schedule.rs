@@ -15,11 +15,11 @@ use super::helpers::with_helpers;
 const WORTH_SHARING: f32 = 60_000.0;
 /// A shorter time may be one cache miss or page fault, and says little about the items.
 const MIN_SAMPLE: f32 = 4_000.0;
-/// The least work that a thread takes at once, so that the shared counter stays cheap.
+/// The least work that a thread takes at once, so that a share's counter stays cheap.
 const MIN_PIECE: f32 = 10_000.0;
 /// How much larger each of the caller's pieces is than all before it.
 const GROWTH: u64 = 8;
-/// A thread takes at most this fraction of its share of what is left, so that uneven items even out.
+/// A thread takes at most this fraction of what is left of a share, so that uneven items even out.
 const PIECES_PER_SHARE: u64 = 4;
 
 /// Runs a tile, and says whether to go on.
@@ -72,36 +72,56 @@ impl Scheduler {
         }
     }
 
-    /// Guided self-scheduling: each thread takes pieces from one counter, smaller ones toward the end.
+    /// Each thread starts on a part of its own, which its cache may still hold from the last launch, and then helps with
+    /// the others.
     fn share(&self, items: Range<u64>, cost: f32, run: &(dyn Fn(Range<u64>) -> bool + Sync)) {
         let (count, threads) = (items.end - items.start, rayon::current_num_threads() as u64);
         // With fewer vectors than threads, part-filled ones still finish sooner.
         let grain = self.lanes.min(count.div_ceil(threads));
         let least = ((MIN_PIECE / cost) as u64).clamp(1, count.div_ceil(threads));
-        let piece_end = |start: u64| {
-            let size = ((items.end - start) / (threads * PIECES_PER_SHARE)).max(least);
-            start.saturating_add(size.next_multiple_of(grain)).min(items.end)
-        };
-        let next = AtomicU64::new(items.start);
-        let work = || {
+        let helpers = threads.min(count.div_ceil(least.max(grain))) - 1;
+        let size = count.div_ceil(helpers + 1).next_multiple_of(grain);
+        let bound = |part: u64| items.start.saturating_add(part * size).min(items.end);
+        let parts = Vec::from_iter((0..=helpers).map(|at| Part { next: bound(at).into(), end: bound(at + 1) }));
+        let work = |own: usize| {
             let mut done = 0;
-            while let Ok(start) =
-                next.fetch_update(Relaxed, Relaxed, |start| (start < items.end).then(|| piece_end(start)))
-            {
-                done += piece_end(start) - start;
-                if !run(start..piece_end(start)) {
-                    next.store(items.end, Relaxed);
+            for part in parts[own..].iter().chain(&parts[..own]) {
+                while let Some(piece) = part.take(least, grain) {
+                    done += piece.end - piece.start;
+                    if !run(piece) {
+                        parts.iter().for_each(|part| part.next.store(part.end, Relaxed));
+                    }
                 }
             }
             done
         };
-        let helpers = threads.min(count.div_ceil(least.max(grain))) - 1;
-        with_helpers(helpers, &|| _ = work(), || {
+        let help = || _ = work(1 + rayon::current_thread_index().unwrap_or(0) % helpers as usize);
+        with_helpers(helpers, &help, || {
             let start = Instant::now();
-            if let done @ 1.. = work() {
+            if let done @ 1.. = work(0) {
                 self.remember(start.elapsed().as_nanos() as f32 / done as f32);
             }
         });
+    }
+}
+
+/// What is left of one thread's share, in a cache line of its own.
+#[repr(align(128))]
+struct Part {
+    next: AtomicU64,
+    end: u64,
+}
+
+impl Part {
+    /// Guided self-scheduling: the pieces get smaller toward the end.
+    fn take(&self, least: u64, grain: u64) -> Option<Range<u64>> {
+        let piece_end = |start: u64| {
+            let size = ((self.end - start) / PIECES_PER_SHARE).max(least);
+            start.saturating_add(size.next_multiple_of(grain)).min(self.end)
+        };
+        let start =
+            self.next.fetch_update(Relaxed, Relaxed, |start| (start < self.end).then(|| piece_end(start))).ok()?;
+        Some(start..piece_end(start))
     }
 }
 

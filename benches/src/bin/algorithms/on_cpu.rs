@@ -5,7 +5,7 @@ use std::hint::black_box;
 use std::ops::Add;
 
 use anyhow::{Result, ensure};
-use falx::algorithms::{self, random};
+use falx::algorithms::{self, function, random};
 use falx::operators::Plus;
 use falx::prelude::*;
 use falx_benches::{seconds, with_widest_vectors};
@@ -29,6 +29,9 @@ pub fn run(queue: &Queue, options: &Options) -> Result<()> {
         if options.has("scan_u32") {
             scan(queue, &words)?;
         }
+        if options.has("filter_u32") {
+            filter(queue, &words)?;
+        }
         if options.has("sort_u32") && len <= 1 << 24 {
             sort(queue, &words)?;
         }
@@ -36,10 +39,14 @@ pub fn run(queue: &Queue, options: &Options) -> Result<()> {
     Ok(())
 }
 
-/// The seconds for each of a few calls in a row, of which only the first has to wake the threads.
+/// The seconds for each of a few calls in a row. Untimed ones come first, since the caches take several calls to follow
+/// a form that shares the elements among the cores in another way than the one before it.
 fn repeated<T>(queue: &Queue, mut call: impl FnMut() -> falx::Result<T>) -> Result<f64> {
+    const UNTIMED: usize = 12;
     const CALLS: usize = 6;
-    each_of(queue, CALLS, || Ok((0..CALLS).try_for_each(|_| black_box(call()).map(drop))?))
+    let mut calls = |count| Ok((0..count).try_for_each(|_| black_box(call()).map(drop))?);
+    calls(UNTIMED)?;
+    each_of(queue, CALLS, || calls(CALLS))
 }
 
 fn in_rayon<T>(queue: &Queue, mut call: impl FnMut() -> T) -> Result<f64> {
@@ -140,6 +147,38 @@ fn scan(queue: &Queue, input: &Buffer<u32>) -> Result<()> {
     ])?;
     ensure!(ours.as_slice()? == *theirs.borrow(), "the scans differ");
     print_best("scan_u32", input.len(), &times, &["one thread", "two passes", "two passes over each block"]);
+    Ok(())
+}
+
+/// Gives how many even elements it has copied to the front of `output`, with no branch on them.
+fn keep_even(input: &[u32], output: &mut [u32]) -> usize {
+    input.iter().fold(0, |count, &element| {
+        if let Some(place) = output.get_mut(count) {
+            *place = element;
+        }
+        count + usize::from(element.is_multiple_of(2))
+    })
+}
+
+/// Counts in each chunk, and then copies each to its part of the output.
+fn filter_in_two_passes(input: &[u32], mut output: &mut [u32]) -> usize {
+    let count = |chunk: &[u32]| with_widest_vectors(|| chunk.iter().map(|element| !element & 1).sum::<u32>() as usize);
+    let counts: Vec<_> = input.par_chunks(CHUNK).map(count).collect();
+    let parts = Vec::from_iter(counts.iter().map(|&count| output.split_off_mut(..count).expect("all fit")));
+    (input.par_chunks(CHUNK), parts).into_par_iter().map(|(chunk, part)| keep_even(chunk, part)).sum()
+}
+
+fn filter(queue: &Queue, input: &Buffer<u32>) -> Result<()> {
+    let (elements, is_even) = (input.as_slice()?, function!(|x: u32| -> bool { x.is_multiple_of(2) }));
+    let [mut ours, mut alone, mut theirs] = [(); 3].map(|()| Buffer::zeroed(input.len()));
+    let (alone, theirs, mut count, mut kept) = (alone.as_mut_slice()?, theirs.as_mut_slice()?, Buffer::zeroed(1), 0);
+    let times = race(&mut [
+        &mut || repeated(queue, || algorithms::filter(queue, input, &mut ours, &mut count, is_even)),
+        &mut || in_rayon(queue, || keep_even(elements, alone)),
+        &mut || in_rayon(queue, || kept = filter_in_two_passes(elements, theirs)),
+    ])?;
+    ensure!(ours.as_slice()?[..count.get(0)?] == theirs[..kept], "the filters differ");
+    print_best("filter_u32", input.len(), &times, &["one thread", "two passes"]);
     Ok(())
 }
 
