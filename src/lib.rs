@@ -28,10 +28,12 @@ pub mod algorithms;
 pub mod atomic;
 mod generated;
 mod groups;
+mod hint;
 mod library;
 pub mod math;
 pub mod mirror;
 mod number;
+
 pub mod target;
 mod view;
 mod words;
@@ -46,6 +48,7 @@ pub use falx_runtime::{
 };
 pub use generated::binding::Bound;
 pub use groups::{Group, NdItem, Reducer, SubGroup, operators};
+pub use hint::prefetch;
 pub use number::{Float, Number};
 pub use view::{View, ViewMut};
 

@@ -24,6 +24,8 @@ const COMPILER_STACK_SIZE: usize = 256 << 20;
 pub struct Code {
     /// For the CPU a relocatable ELF file, for CUDA the text of PTX with no final NUL, and for AMD a code object.
     pub bytes: Vec<u8>,
+    /// The symbol to call.
+    pub entry: String,
     /// How many neighbouring items in `x` a thread runs at once.
     pub items_per_thread: u32,
     /// What its groups need, if it has any.
@@ -169,7 +171,7 @@ impl<'a> Generator<'a> {
                 Target::Cuda { .. } => self.compile(&program, Output::Assembly)?,
                 Target::Amd { .. } => link_code_object(&self.compile(&program, Output::Object)?)?,
             };
-            Ok(Code { bytes, items_per_thread: program.items.into(), group, notes })
+            Ok(Code { bytes, entry: kernel.entry(), items_per_thread: program.items.into(), group, notes })
         })
     }
 

@@ -16,7 +16,7 @@
 
 use crate::MAX_PANIC_WORDS;
 
-/// The name of the entry point in all generated code.
+/// The name of the entry point in code without lines: see [`Kernel::entry`](crate::ir::Kernel::entry).
 pub const ENTRY: &str = "falx_kernel";
 
 /// Where the arguments start in a launch's block.

@@ -28,7 +28,8 @@ pub struct Program {
 
 impl Program {
     /// A program that a pass has made from `source`, which still words its panics.
-    pub fn derived(name: String, kernel: ir::Kernel, source: &Self) -> Self {
+    pub fn derived(name: String, mut kernel: ir::Kernel, source: &Self) -> Self {
+        kernel.lines.name = source.kernel.lines.name.as_ref().map(|_| name.as_str().into());
         let (messages, origins, constants) = Default::default();
         Self { name, location: source.location.clone(), kernel, messages, origins, constants }
     }

@@ -3,12 +3,12 @@
 use falx_runtime::tool::list;
 
 use super::recipes::COMPACT;
-use super::tiling::{Held, MAX_HELD, Stretch};
+use super::tiling::{Held, MAX_HELD, Stretch, Tiling, tiles_ahead};
 use super::{Element, Function, board, expect_len, len};
 use crate::atomic::AtomicUsize;
 use crate::mirror::DevicePartialEq;
 use crate::operators::Plus;
-use crate::{Buffer, DeviceType, Event, NdItem, Queue, Result, Storage, StorageMut, device, kernel};
+use crate::{Buffer, DeviceType, Event, NdItem, Queue, Result, Storage, StorageMut, SubGroup, device, kernel};
 
 /// Copies the elements for which a predicate is true to the front of `output`, in order.
 ///
@@ -60,7 +60,15 @@ fn run<T: Element, C: Choice<T>, const KEEPS_OTHERS: bool>(
     }
     let total_size = if has_short_counts(len) { size_of::<u32>() } else { size_of::<usize>() };
     board::with(queue, (tiling, len, total_size), count, |count, board| {
-        let call = compact_tiles::<T, C, KEEPS_OTHERS>(input, choice, output, others, count, board);
+        let call = compact_tiles::<T, C, KEEPS_OTHERS>(
+            input,
+            tiles_ahead(queue.device()),
+            choice,
+            output,
+            others,
+            count,
+            board,
+        );
         COMPACT.list(&call);
         queue.parallel_for(tiling.range(len), call)
     })
@@ -108,6 +116,7 @@ impl<T: Copy + PartialEq> Choice<T> for FirstOfRun {
 fn compact_tiles<T: Element, C: Choice<T>, const KEEPS_OTHERS: bool>(
     item: NdItem<1>,
     input: &[T],
+    ahead: usize,
     choice: C,
     output: &mut [T],
     others: &mut [T],
@@ -115,8 +124,9 @@ fn compact_tiles<T: Element, C: Choice<T>, const KEEPS_OTHERS: bool>(
     board: &[AtomicUsize],
 ) {
     let (shared, short_shared): (&mut [usize; 64], &mut [u32; 64]) = (item.local(), item.local());
-    let tile = board::draw_tile(item, board, item.local());
     let (tiling, sub_group, len) = (COMPACT.of(item, size_of::<T>()), item.sub_group(), input.len());
+    tiling.prefetch(item, input, ahead);
+    let tile = board::draw_tile(item, board, item.local());
     // A bit for each slot says whether it is kept.
     let load = |stretch: Stretch| -> (Held<T>, u32) {
         let (held, mut kept, mut present) = (stretch.load(input, input[0]), 0, 0);
@@ -150,26 +160,64 @@ fn compact_tiles<T: Element, C: Choice<T>, const KEEPS_OTHERS: bool>(
         count[0] = start + total;
     }
 
-    let (output, lower_lanes) = (&mut output[start..][..total], (1u64 << sub_group.local_id()) - 1);
-    let mut written = 0;
+    let output = &mut output[start..][..total];
+    let others = if KEEPS_OTHERS {
+        let part = tiling.part(item, tile, len);
+        let (first, end) = (part.start - start, part.end - start - total);
+        assert!(end <= others.len(), "more elements are left over than the {} that fit", others.len());
+        &mut others[first..end]
+    } else {
+        others
+    };
+    let (mut written, mut left) = (0, 0);
     for round in 0..tiling.rounds_in(tile, len) {
-        let stretch = tiling.stretch(item, tile, round, len);
         if tiling.rounds > 1 {
-            (held, kept) = load(stretch);
+            (held, kept) = load(tiling.stretch(item, tile, round, len));
         }
         for slot in 0..tiling.each {
             let is_kept = kept & (1 << slot) != 0;
-            let row = sub_group.ballot(is_kept);
-            let place = (written + (row & lower_lanes).count_ones()) as usize;
-            if is_kept & (place < output.len()) {
-                output[place] = held[slot];
+            written += append(sub_group, tiling, (output, written), is_kept, held[slot]);
+            // Those past the input's end come last, and find no room.
+            if KEEPS_OTHERS {
+                left += append(sub_group, tiling, (others, left), !is_kept, held[slot]);
             }
-            if KEEPS_OTHERS && !is_kept && stretch.index(slot) < len {
-                let place = stretch.index(slot) - start - place;
-                assert!(place < others.len(), "more elements are left over than the {} that fit", others.len());
-                others[place] = held[slot];
-            }
-            written += row.count_ones();
         }
     }
+}
+
+/// For each byte, the positions of its set bits, in four bits each.
+const SET_BITS: [u32; 256] = {
+    let (mut table, mut byte) = ([0; 256], 1_usize);
+    while byte < table.len() {
+        table[byte] = table[byte & (byte - 1)] << 4 | byte.trailing_zeros();
+        byte += 1;
+    }
+    table
+};
+
+/// Stores the sub-group's chosen values from `first` on, as far as they fit, and gives their number. It may spoil the rest.
+#[device]
+fn append<T: Element>(
+    sub_group: SubGroup,
+    tiling: Tiling,
+    (to, first): (&mut [T], u32),
+    is_chosen: bool,
+    value: T,
+) -> u32 {
+    let (row, lane) = (sub_group.ballot(is_chosen), sub_group.local_id());
+    if tiling.is_for_cpu() && first as usize + tiling.lanes <= to.len() {
+        // A CPU packs them in a register, and stores all of that.
+        let [low, high] = [row, row >> 8].map(|byte| u64::from(SET_BITS[byte as usize % 256]));
+        let sources = low | (high | 0x8888_8888) << (4 * (row as u8).count_ones());
+        let half = if lane < 8 { sources as u32 } else { (sources >> 32) as u32 };
+        to[first as usize..][..tiling.lanes][lane] =
+            sub_group.shuffle(value, (half >> (lane as u32 % 8 * 4)) as usize % 16);
+        sub_group.barrier();
+    } else {
+        let place = (first + (row & ((1 << lane) - 1)).count_ones()) as usize;
+        if is_chosen & (place < to.len()) {
+            to[place] = value;
+        }
+    }
+    row.count_ones()
 }

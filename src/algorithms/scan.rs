@@ -7,7 +7,7 @@ use falx_runtime::tool::{is_listing, list};
 use super::compact::{found_none, has_short_counts};
 use super::recipes::SCAN;
 use super::reduce::absorb;
-use super::tiling::{Held, MAX_HELD, Stretch, Tiling};
+use super::tiling::{Held, MAX_HELD, Stretch, Tiling, tiles_ahead};
 use super::{Element, Position, board, expect_len, len};
 use crate::atomic::AtomicUsize;
 use crate::mirror::DevicePartialEq;
@@ -47,7 +47,8 @@ fn scan<T: Element, O: Operator<T>, const IS_INCLUSIVE: bool>(
 ) -> Result<Event> {
     let (tiling, len) = (SCAN.on(queue.device(), size_of::<T>()), len(input));
     board::with(queue, (tiling, len, size_of::<T>()), output, |output, board| {
-        let call = scan_tiles::<T, O, IS_INCLUSIVE>(input, output, board, board::shared_len(tiling.sub_groups()));
+        let (ahead, shared) = (tiles_ahead(queue.device()), board::shared_len(tiling.sub_groups()));
+        let call = scan_tiles::<T, O, IS_INCLUSIVE>(input, ahead, output, board, shared);
         SCAN.list(&call);
         queue.parallel_for(tiling.range(len), call)
     })
@@ -57,10 +58,12 @@ fn scan<T: Element, O: Operator<T>, const IS_INCLUSIVE: bool>(
 fn scan_tiles<T: Element, O: Operator<T>, const IS_INCLUSIVE: bool>(
     item: NdItem<1>,
     input: &[T],
+    ahead: usize,
     output: &mut [T],
     board: &[AtomicUsize],
     #[local] shared: &mut [T],
 ) {
+    SCAN.of(item, size_of::<T>()).prefetch(item, input, ahead);
     let tile = board::draw_tile(item, board, item.local());
     let load = |stretch: Stretch| stretch.load(input, O::identity());
     let store = |stretch: Stretch, held: &Held<T>| stretch.store(held, output);
@@ -83,8 +86,8 @@ pub fn reduce_by_key<K: Element + PartialEq + DevicePartialEq, V: Element, O: Op
     expect_len("reduce_by_key", "count", count, 1)?;
     list(&found_none(keys, count));
     if is_listing() {
-        SCAN.list(&reduce_runs::<K, V, u32, O>(keys, values, run_keys, totals, count, &mut Buffer::zeroed(0), 0));
-        SCAN.list(&reduce_runs::<K, V, usize, O>(keys, values, run_keys, totals, count, &mut Buffer::zeroed(0), 0));
+        SCAN.list(&reduce_runs::<K, V, u32, O>(keys, values, 0, run_keys, totals, count, &mut Buffer::zeroed(0), 0));
+        SCAN.list(&reduce_runs::<K, V, usize, O>(keys, values, 0, run_keys, totals, count, &mut Buffer::zeroed(0), 0));
     }
     match len(keys) {
         0 => queue.parallel_for(1, found_none(keys, count)),
@@ -102,8 +105,8 @@ fn by_key<K: Element + PartialEq + DevicePartialEq, V: Element, C: Number + Posi
 ) -> Result<Event> {
     let tiling = SCAN.on(queue.device(), size_of::<(C, V)>());
     board::with(queue, (tiling, len(keys), size_of::<(C, V)>()), count, |count, board| {
-        let shared = board::shared_len(tiling.sub_groups());
-        let call = reduce_runs::<K, V, C, O>(keys, values, run_keys, totals, count, board, shared);
+        let (ahead, shared) = (tiles_ahead(queue.device()), board::shared_len(tiling.sub_groups()));
+        let call = reduce_runs::<K, V, C, O>(keys, values, ahead, run_keys, totals, count, board, shared);
         queue.parallel_for(tiling.range(len(keys)), call)
     })
 }
@@ -113,12 +116,16 @@ fn reduce_runs<K: Element + PartialEq, V: Element, C: Number + Position, O: Oper
     item: NdItem<1>,
     keys: &[K],
     values: &[V],
+    ahead: usize,
     run_keys: &mut [K],
     totals: &mut [V],
     count: &mut [usize],
     board: &[AtomicUsize],
     #[local] shared: &mut [(C, V)],
 ) {
+    let tiling = SCAN.of(item, size_of::<(C, V)>());
+    tiling.prefetch(item, keys, ahead);
+    tiling.prefetch(item, values, ahead);
     let tile = board::draw_tile(item, board, item.local());
     let (values, totals) = (&values[..keys.len()], &mut totals[..run_keys.len()]);
     let starts_run = |index: usize| (index == 0) | (keys[index.saturating_sub(1)] != keys[index]);

@@ -8,7 +8,7 @@ use falx_runtime::tool::{Limits, is_listing, list_grouped};
 
 use super::histogram::{self, tally};
 use super::recipes::{SORT, SORT_ONE_TILE};
-use super::tiling::{Held, MAX_HELD, Recipe, Stretch, Tiling};
+use super::tiling::{Held, MAX_HELD, Recipe, Stretch, Tiling, tiles_ahead};
 use super::{Element, Key, expect_len, len};
 use crate::atomic::{AtomicU32, AtomicUsize, Ordering};
 use crate::operators::Plus;
@@ -91,7 +91,8 @@ fn pass<K: Key, V: Element>(
     (to_keys, to_values): (&mut impl StorageMut<Element = K>, &mut impl StorageMut<Element = V>),
 ) -> Result<Event> {
     let (counters, size) = (tiling.sub_groups() * DIGITS, tiling.size());
-    let call = sort_by_byte(keys, values, byte, board, to_keys, to_values, counters, size, size);
+    let call =
+        sort_by_byte(keys, values, tiles_ahead(queue.device()), byte, board, to_keys, to_values, counters, size, size);
     queue.parallel_for(tiling.range(len(keys)), call)
 }
 
@@ -101,7 +102,7 @@ fn list<K: Key, V: Element>(keys: &mut impl StorageMut<Element = K>, values: &mu
     let (mut board, from_keys, from_values) = (Buffer::zeroed(0), Buffer::zeroed(0), Buffer::zeroed(0));
     list_grouped(&sort_one_tile(keys, values, 0, 0, 0), &fitted(SORT_ONE_TILE));
     super::recipes::HISTOGRAM.list(&count_digits(keys, 0, &mut board, 0));
-    list_grouped(&sort_by_byte(&from_keys, &from_values, 0, &mut board, keys, values, 0, 0, 0), &fitted(SORT));
+    list_grouped(&sort_by_byte(&from_keys, &from_values, 0, 0, &mut board, keys, values, 0, 0, 0), &fitted(SORT));
 }
 
 /// A recipe's tiling, with fewer sub-groups where large elements would not fit in local memory.
@@ -174,6 +175,7 @@ fn sort_by_byte<K: Key, V: Element>(
     item: NdItem<1>,
     keys: &[K],
     values: &[V],
+    ahead: usize,
     byte: usize,
     board: &[AtomicUsize],
     to_keys: &mut [K],
@@ -186,6 +188,8 @@ fn sort_by_byte<K: Key, V: Element>(
     let counts: &mut [u32; DIGITS] = item.local();
     let shifts: &mut [usize; DIGITS] = item.local();
     let tiling = SORT.of(item, pair_size::<K, V>());
+    tiling.prefetch(item, keys, ahead);
+    tiling.prefetch(item, values, ahead);
     let counters = &mut counters[..tiling.sub_groups() * DIGITS];
     let tile = super::board::draw_tile(item, &board[K::BYTES * DIGITS + byte..], item.local());
     let (overall, posts) = (&board[byte * DIGITS..][..DIGITS], &board[posts_at::<K>()..]);

@@ -5,10 +5,12 @@
 //!
 //! On a GPU a tile has one round. On the CPU a group is a single sub-group, and a tile is as many rounds as a cache holds.
 
+use std::ops::Range;
+
 use falx_runtime::tool::{Limits, list_grouped};
 
 use super::Element;
-use crate::{DeviceKind, DeviceType, KernelCall, NdItem, NdRange, device};
+use crate::{Device, DeviceKind, DeviceType, KernelCall, NdItem, NdRange, device, prefetch};
 
 /// The most elements that an item holds at once.
 pub const MAX_HELD: usize = 32;
@@ -26,6 +28,8 @@ const CPU_STREAMS: usize = 4;
 const CHECK_ITEMS: usize = 128;
 /// The bytes of a GPU's widest access.
 const WIDE: usize = 16;
+/// The bytes that one prefetch brings to a GPU.
+const LINE: usize = 128;
 
 /// An algorithm's tile sizes.
 #[derive(Clone, Copy, DeviceType)]
@@ -95,6 +99,10 @@ impl Tiling {
         self.items * self.each * self.rounds
     }
 
+    pub fn is_for_cpu(self) -> bool {
+        self.items <= CPU_LANES
+    }
+
     pub fn sub_groups(self) -> usize {
         self.items / self.lanes
     }
@@ -132,7 +140,7 @@ impl Tiling {
     /// faster than one.
     pub fn any_round(self, turn: usize, rounds: usize) -> usize {
         let part = rounds / CPU_STREAMS;
-        let is_mixed = self.items <= CPU_LANES && turn < part * CPU_STREAMS;
+        let is_mixed = self.is_for_cpu() && turn < part * CPU_STREAMS;
         if is_mixed { turn % CPU_STREAMS * part + turn / CPU_STREAMS } else { turn }
     }
 
@@ -141,12 +149,38 @@ impl Tiling {
         if self.rounds == 1 { tile } else { item.sub_group().broadcast(tile, 0).min(item.group_range(0) - 1) }
     }
 
+    /// Prefetches the tile of the group that starts [`tiles_ahead`] after this one.
+    ///
+    /// A group that needs the totals of earlier tiles waits for the slowest of their loads, which from the cache are all quick.
+    pub fn prefetch<T>(self, item: NdItem<1>, from: &[T], ahead: usize) {
+        if !self.is_for_cpu() {
+            let (first, step) = ((item.group_id(0) + ahead) * self.size(), (LINE / size_of::<T>().max(1)).max(1));
+            for round in 0..self.each.div_ceil(step) {
+                let offset = (round * self.items + item.local_id(0)) * step;
+                if offset < self.size() {
+                    prefetch(from, first + offset);
+                }
+            }
+        }
+    }
+
+    /// The indices of the sub-group's part of a tile, in a buffer of this length.
+    pub fn part(self, item: NdItem<1>, tile: usize, len: usize) -> Range<usize> {
+        let [start, end] = [0, self.rounds].map(|round| self.stretch(item, tile, round, len).first.min(len));
+        start..end
+    }
+
     /// The item's stretch in one round of a tile, of a buffer of this length.
     pub fn stretch(self, item: NdItem<1>, tile: usize, round: usize, len: usize) -> Stretch {
         let part = tile * self.sub_groups() + item.sub_group().id();
         let first = (part * self.rounds + round) * (self.lanes * self.each);
         Stretch { tiling: self, lane: item.sub_group().local_id(), first, len }
     }
+}
+
+/// How far to prefetch. A GPU's cache grows with its compute units.
+pub fn tiles_ahead(device: Device) -> usize {
+    device.compute_units()
 }
 
 /// One item's view of a stretch, which may reach past the buffer's end.

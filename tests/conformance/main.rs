@@ -14,6 +14,7 @@ mod floats;
 mod groups;
 mod halves;
 mod harness;
+mod hints;
 mod integers;
 mod iterators;
 mod kernels;

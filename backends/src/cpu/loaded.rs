@@ -1,6 +1,6 @@
 //! Puts generated code in executable memory, and calls it.
 
-use falx_compiler::abi::{AREA_ALIGN, ENTRY, Header, Tile};
+use falx_compiler::abi::{AREA_ALIGN, Header, Tile};
 use memmap2::{Mmap, MmapMut};
 
 use super::imports;
@@ -34,7 +34,7 @@ impl Loaded {
         };
         let memory = map().map_err(|error| LinkError(format!("no executable memory: {error}")))?;
         let scheduler = Scheduler::new(code.items_per_thread.into());
-        Ok(Self { memory, entry: image.find(ENTRY)?, scheduler, group: code.group })
+        Ok(Self { memory, entry: image.find(&code.entry)?, scheduler, group: code.group })
     }
 
     /// Runs the range in the block's header, and returns when all items are done or one has panicked.

@@ -3,9 +3,10 @@
 //! Only a clock can tell, as an item may cost a nanosecond or a second. The caller runs growing pieces alone until
 //! their time shows that the rest is long. What an item cost is kept, so that the next long launch starts in parallel.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use falx_compiler::abi::Tile;
 
@@ -13,6 +14,9 @@ use super::helpers::with_helpers;
 
 /// Work that takes less than this many nanoseconds is done before a sleeping thread could help.
 const WORTH_SHARING: f32 = 60_000.0;
+/// The same for a thread that is still looking for work, as it does for about `STAYS_AWAKE` after its last.
+const WORTH_SHARING_AWAKE: f32 = 15_000.0;
+const STAYS_AWAKE: Duration = Duration::from_micros(10);
 /// A shorter time may be one cache miss or page fault, and says little about the items.
 const MIN_SAMPLE: f32 = 4_000.0;
 /// The least work that a thread takes at once, so that a share's counter stays cheap.
@@ -40,11 +44,22 @@ impl Scheduler {
     }
 
     pub(super) fn run(&self, range: [u64; 3], run_tile: RunTile) {
+        thread_local!(static LAST_END: Cell<Option<Instant>> = const { Cell::new(None) });
         let total = range.into_iter().fold(1, u64::saturating_mul);
+        if f32::from_bits(self.item_cost.load(Relaxed)) * (total as f32) < WORTH_SHARING_AWAKE {
+            return self.run_sharing_from(WORTH_SHARING, range, total, run_tile);
+        }
+        // Launches that come one after the other keep the threads awake, so only the first pays for waking them.
+        let is_awake = LAST_END.get().is_some_and(|end| end.elapsed() < STAYS_AWAKE);
+        self.run_sharing_from(if is_awake { WORTH_SHARING_AWAKE } else { WORTH_SHARING }, range, total, run_tile);
+        LAST_END.set(Some(Instant::now()));
+    }
+
+    fn run_sharing_from(&self, worth_sharing: f32, range: [u64; 3], total: u64, run_tile: RunTile) {
         let run = |items| tiles(range, items).all(|tile| run_tile(&tile));
         let mut cost = f32::from_bits(self.item_cost.load(Relaxed));
         let mut done = 0;
-        if cost * (total as f32) < WORTH_SHARING || total == 1 {
+        if cost * (total as f32) < worth_sharing || total == 1 {
             let start = Instant::now();
             loop {
                 let end = total.min(self.lanes.max(done * GROWTH));
@@ -58,7 +73,7 @@ impl Scheduler {
                     // A tiny launch is mostly overhead, which must not count against a larger one.
                     return self.remember(if elapsed < MIN_SAMPLE { 0.0 } else { cost });
                 }
-                if elapsed >= MIN_SAMPLE && cost * (total - done) as f32 >= WORTH_SHARING {
+                if elapsed >= MIN_SAMPLE && cost * (total - done) as f32 >= worth_sharing {
                     break;
                 }
             }
@@ -145,7 +160,6 @@ fn tiles([_, rows, columns]: [u64; 3], mut items: Range<u64>) -> impl Iterator<I
 mod tests {
     use std::collections::HashSet;
     use std::sync::{Condvar, Mutex};
-    use std::time::Duration;
 
     use super::*;
 

@@ -1,4 +1,4 @@
-//! [`Code`] as the bytes that the cache stores: the machine code, a line for each note, and a trailer.
+//! [`Code`] as the bytes that the cache stores: the machine code, a line for its entry and for each note, and a trailer.
 
 use std::io::Write;
 
@@ -11,11 +11,12 @@ use crate::{Code, GroupNeeds};
 type Trailer = [[u8; 8]; 9];
 
 /// The image of some code.
-pub fn pack(Code { mut bytes, items_per_thread, group, notes }: Code) -> Vec<u8> {
+pub fn pack(Code { mut bytes, entry, items_per_thread, group, notes }: Code) -> Vec<u8> {
     let GroupNeeds { size, threads, area_size } = group.unwrap_or_default();
     let [[z, y, x], [deep, high, wide]] = [size, threads].map(|sizes| sizes.map(u64::from));
     let trailer: Trailer =
         [bytes.len() as u64, items_per_thread.into(), z, y, x, deep, high, wide, area_size].map(u64::to_le_bytes);
+    writeln!(bytes, "{entry}").expect("a vector takes all");
     for Note { pass, is_done, text, .. } in notes {
         writeln!(bytes, "{pass} {is_done} {text}").expect("a vector takes all");
     }
@@ -28,14 +29,16 @@ pub fn unpack(image: &[u8]) -> Result<Code> {
     let (bytes, trailer) = image.split_last_chunk::<{ size_of::<Trailer>() }>().ok_or_else(cut_short)?;
     let [size, items, z, y, x, deep, high, wide, area_size] =
         std::array::from_fn(|index| u64::from_le_bytes(trailer.as_chunks().0[index]));
-    let (bytes, notes) = bytes.split_at_checked(size as usize).ok_or_else(cut_short)?;
+    let (bytes, text) = bytes.split_at_checked(size as usize).ok_or_else(cut_short)?;
     let group = (x != 0).then_some(GroupNeeds {
         size: [z, y, x].map(|size| size as u32),
         threads: [deep, high, wide].map(|size| size as u32),
         area_size,
     });
-    let notes = String::from_utf8_lossy(notes).lines().filter_map(note).collect();
-    Ok(Code { bytes: bytes.to_vec(), items_per_thread: items as u32, group, notes })
+    let text = String::from_utf8_lossy(text);
+    let (entry, notes) = text.split_once('\n').ok_or_else(cut_short)?;
+    let notes = notes.lines().filter_map(note).collect();
+    Ok(Code { bytes: bytes.to_vec(), entry: entry.into(), items_per_thread: items as u32, group, notes })
 }
 
 fn note(line: &str) -> Option<Note> {

@@ -219,3 +219,20 @@ fn x86_sets_up_a_large_frame_before_any_branch() {
     let (probe, branch) = (text.find("$4096, %rsp").unwrap(), text.find("\tj").unwrap());
     assert!(probe < branch, "{text}");
 }
+
+#[test]
+fn avx2_shuffles_in_registers_and_scatters_without_a_branch_for_each_lane() {
+    let mut s = Sketch::new(1).in_groups([1, 1, 16], 16);
+    let (a, out, i) = (s.slice(Scalar::I32, false), s.slice(Scalar::I32, true), s.id(0));
+    let own = s.read(a, i);
+    let value = s.define(Op::Shuffle { value: own, lane: own }, Scalar::I32);
+    let is_small = s.test(Compare::UnsignedLess, own, 100);
+    s.when(is_small, |s, label| {
+        let place = s.cast(Cast::ZeroExtend, value, Scalar::I64);
+        s.write(out, place, own);
+        break_with(label, &[])
+    });
+    let (kernel, avx2) = (s.finish(), Target::Cpu(CpuLevel::V3));
+    expect(&kernel, &avx2, Stage::Assembly, &["vperm"], &["vpinsrd"]);
+    expect(&kernel, &avx2, Stage::LlvmIr, &["call scatter true"], &[]);
+}

@@ -26,7 +26,17 @@ fn load_as_gpu(kernel: &Kernel) -> (Loaded, u64) {
     let machine =
         Machine { isa: Isa::X86, processor: "x86-64".into(), features: String::new(), code_object_version: 0 };
     let bytes = llvm::compile(llvm::open().unwrap(), &program, &machine, Output::Object).unwrap();
-    (Loaded::new(&Code { bytes, items_per_thread: 1, group: None, notes: Vec::new() }).unwrap(), program.items.into())
+    (
+        Loaded::new(&Code {
+            bytes,
+            entry: program.kernel.entry(),
+            items_per_thread: 1,
+            group: None,
+            notes: Vec::new(),
+        })
+        .unwrap(),
+        program.items.into(),
+    )
 }
 
 fn grid(first: u64, end: u64, thread: u64) -> Data {

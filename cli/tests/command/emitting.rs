@@ -29,6 +29,7 @@ fn each_stage_for_each_target_quotes_the_source(desk: &Desk) {
     }
     let expected = [
         ("code/cuda-sm_90/scale-large.ptx", ".target sm_90\n"),
+        ("code/cuda-sm_90/scale-large.ptx", ".entry falx_scale("),
         ("code/cuda-sm_90/scale-small-or-unaligned.falx", "float_mul"),
         ("code/hip-gfx942/scale-large.hsaco", "ELF"),
         ("code/hip-gfx942/scale-large.s", "s_endpgm"),
@@ -68,6 +69,7 @@ fn lines_change_no_instruction(_: &Desk) {
             let [plain, with_lines] = [false, true].map(|lines| {
                 let kernel = source(Specialization { group, lines, ..Specialization::default() }).unwrap().kernel;
                 let text = Generator::new(&target).text(&kernel, Stage::Assembly).unwrap();
+                let text = text.replace(&kernel.entry(), "entry");
                 assert_eq!(text.contains("\t.loc\t"), lines);
                 let code = text.split(".amdgpu_metadata").next().unwrap().lines();
                 let code = code.filter_map(|line| line.strip_prefix('\t')?.split(['#', ';']).next());

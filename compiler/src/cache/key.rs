@@ -37,6 +37,7 @@ impl Key {
             regions,
             body,
             lines,
+            kernel.entry(),
         ))
     }
 

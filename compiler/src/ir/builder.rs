@@ -50,6 +50,7 @@ impl Builder {
         builder.kernel.arguments_size = source.arguments_size;
         builder.kernel.memories = source.memories.clone();
         builder.kernel.lines.start = source.lines.start.clone();
+        builder.kernel.lines.name = source.lines.name.clone();
         builder.line = source.lines.start.clone();
         builder
     }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::{Builder, Instruction, Kernel, Op, Value};
+use crate::abi::ENTRY;
 
 /// A line of a source file.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -23,6 +24,8 @@ pub struct Line {
 pub struct Lines {
     /// The kernel's first line, for the code that passes put around the user's.
     pub start: Option<Line>,
+    /// The kernel's name in the source.
+    pub name: Option<Arc<str>>,
     by_anchor: FxHashMap<Anchor, Line>,
 }
 
@@ -57,6 +60,16 @@ impl Lines {
 
     pub(super) fn insert(&mut self, instruction: &Instruction, line: &Line) {
         self.by_anchor.extend(Anchor::of(instruction).map(|anchor| (anchor, line.clone())));
+    }
+}
+
+impl Kernel {
+    /// The symbol of its code. With lines, that has its name for a profiler to show.
+    pub fn entry(&self) -> String {
+        let Some(name) = &self.lines.name else { return ENTRY.into() };
+        let words = name.split(|it: char| !it.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+        // The prefix keeps it apart from a target's own words and functions.
+        Vec::from_iter(["falx"].into_iter().chain(words)).join("_")
     }
 }
 

@@ -254,6 +254,8 @@ pub enum Op {
     Load { memory: Memory, offset: Value },
     /// Writes a value, under the rules of `Load`.
     Store { memory: Memory, offset: Value, value: Value },
+    /// Hints that a buffer will soon be read at an `I64` byte offset. That is in bounds, but in a CPU's thread program.
+    Prefetch { memory: Memory, offset: Value },
     /// Panics unless the condition holds.
     Assert { condition: Value, report: Report },
     /// Sends text to the host's output.

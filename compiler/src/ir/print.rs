@@ -129,6 +129,7 @@ impl<'a> Printer<'a> {
             Op::FirstLane(_) => "first_lane".into(),
             Op::Address(memory) => format!("address {}", self.memory(*memory)?),
             Op::Load { memory, offset } => return Ok(format!("load {}", self.place(*memory, *offset)?)),
+            Op::Prefetch { memory, offset } => return Ok(format!("prefetch {}", self.place(*memory, *offset)?)),
             Op::Store { memory, offset, value } => {
                 return Ok(format!("store {}, {}", self.place(*memory, *offset)?, self.value(*value)));
             }

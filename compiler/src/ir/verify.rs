@@ -196,6 +196,9 @@ impl<'a> Verifier<'a> {
             Op::Load { memory, offset } => {
                 self.is(offset, Scalar::I64) && result.lanes == 1 && self.holds(memory, result)
             }
+            Op::Prefetch { memory, offset } => {
+                self.is(offset, Scalar::I64) && matches!(self.kernel.memories[memory].space, Space::Buffer { .. })
+            }
             Op::Store { memory, offset, value } => {
                 self.writable(memory)?;
                 self.is(offset, Scalar::I64) && ty(value).lanes == 1 && self.holds(memory, ty(value))

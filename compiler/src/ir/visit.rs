@@ -21,7 +21,7 @@ macro_rules! each_operand {
             Op::Atomic(atomic) => atomic.operands.$iter().for_each($visit),
             Op::Assembly(assembly) => assembly.operands.$iter().for_each($visit),
             Op::Unary(_, a) | Op::Cast(_, a) | Op::Splat(a) | Op::Any(a) | Op::FirstLane(a) => $visit(a),
-            Op::Load { offset: a, .. } | Op::If { condition: a, .. } => $visit(a),
+            Op::Load { offset: a, .. } | Op::Prefetch { offset: a, .. } | Op::If { condition: a, .. } => $visit(a),
             Op::Binary(_, a, b)
             | Op::Compare(_, a, b)
             | Op::Store { offset: a, value: b, .. }
@@ -91,6 +91,7 @@ impl Op {
     pub fn memory(&self) -> Option<Memory> {
         match *self {
             Self::Load { memory, .. } | Self::Store { memory, .. } | Self::Address(memory) => Some(memory),
+            Self::Prefetch { memory, .. } => Some(memory),
             Self::LoadLanes(access) | Self::StoreLanes { access, .. } => Some(access.memory),
             Self::Atomic(ref atomic) => Some(atomic.memory),
             _ => None,
@@ -101,6 +102,7 @@ impl Op {
     pub fn has_effect(&self) -> bool {
         matches!(self, Self::Store { .. } | Self::StoreLanes { .. } | Self::Assert { .. } | Self::Print(_))
             || matches!(self, Self::Barrier(_) | Self::Atomic(_) | Self::Fence(..) | Self::HasFailed | Self::At(_))
+            || matches!(self, Self::Prefetch { .. })
             || self.is_volatile_assembly()
     }
 

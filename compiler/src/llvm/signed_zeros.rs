@@ -4,11 +4,11 @@
 //! comparison finds them equal.
 
 use inkwell::llvm_sys::LLVMOpcode::{LLVMFCmp, LLVMSelect};
-use inkwell::llvm_sys::core::LLVMBuildFreeze;
 use inkwell::module::Module;
-use inkwell::values::{AsValueRef, BasicValue, BasicValueEnum, InstructionValue};
+use inkwell::values::{BasicValue, BasicValueEnum, InstructionValue};
 
 use super::amd_faults::is;
+use super::emit::freeze;
 
 /// Freezes the condition of each such `select` in an optimised module, which costs no instruction.
 pub(super) fn keep(module: &Module<'_>) {
@@ -17,11 +17,7 @@ pub(super) fn keep(module: &Module<'_>) {
     for select in blocks.flat_map(|block| block.get_instructions()).collect::<Vec<_>>() {
         if let Some(condition) = risky_condition(select) {
             builder.position_before(&select);
-            // SAFETY: the builder is placed, and the value is its context's.
-            let frozen = unsafe {
-                BasicValueEnum::new(LLVMBuildFreeze(builder.as_mut_ptr(), condition.as_value_ref(), c"".as_ptr()))
-            };
-            select.set_operand(0, frozen);
+            select.set_operand(0, freeze(&builder, condition));
         }
     }
 }

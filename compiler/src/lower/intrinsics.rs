@@ -1,8 +1,8 @@
 //! The operations that the device library is written on.
 
-use super::value::Value;
+use super::value::{Node, Value};
 use super::{Flow, Lowering};
-use crate::ir::{Cast, Op, Scalar};
+use crate::ir::{Cast, Op, Scalar, Space, Values};
 use crate::source::{FloatChoice, Intrinsic, Primitive, scalar_of};
 
 impl<'a> Lowering<'a> {
@@ -18,6 +18,7 @@ impl<'a> Lowering<'a> {
             }
             Intrinsic::ReplaceWord(layout) => return self.replace_word(&layout(), arguments),
             Intrinsic::Fence => return self.fence(&arguments),
+            Intrinsic::Prefetch => return self.prefetch(arguments),
             Intrinsic::Group(intrinsic) => return self.group_intrinsic(intrinsic, arguments),
             _ => {}
         }
@@ -46,6 +47,20 @@ impl<'a> Lowering<'a> {
             _ => return self.mismatch("an intrinsic's operands"),
         };
         Ok(Value::Scalar(primitive, result))
+    }
+
+    fn prefetch(&mut self, mut arguments: Vec<Value<'a>>) -> Flow<Value<'a>> {
+        let element = self.coerce(arguments.remove(0), 1)?;
+        let place = self.referent(element)?;
+        self.dispatch(place.selector, &place.spots, &|this, spot| {
+            if let Node::Memory(memory, ref layout) = spot.node
+                && layout.size > 0
+                && matches!(this.ir().kernel.memories[memory].space, Space::Buffer { .. })
+            {
+                this.ir().push(Op::Prefetch { memory, offset: spot.offset }, Values::new());
+            }
+            Ok(Value::unit())
+        })
     }
 
     /// A slice alone gives its length; with a start, an element; and with a length too, a part.

@@ -187,6 +187,7 @@ impl<'a> Lowering<'a> {
         let start = self.specialization.lines.then(|| self.line()).flatten();
         let mut builder = self.ssa.finish();
         (builder.kernel.lines.start, builder.line) = (start, None);
+        builder.kernel.lines.name = self.specialization.lines.then(|| name.as_str().into());
         converge::converge(&mut builder, &mut self.messages, &|label| locate(self.branches[&label]))?;
         if !self.specialization.traces {
             lines::drop_marks(&mut builder.kernel);

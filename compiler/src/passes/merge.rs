@@ -152,7 +152,7 @@ impl Merger<'_> {
         match *op {
             Op::Store { memory, .. } | Op::StoreLanes { access: Access { memory, .. }, .. } => _ = open.remove(&memory),
             Op::LoadLanes(access) => _ = open.remove(&access.memory),
-            Op::Load { .. } | Op::At(_) => {}
+            Op::Load { .. } | Op::At(_) | Op::Prefetch { .. } => {}
             Op::Atomic(_) | Op::Fence(..) => open.retain(|memory, _| is_steady(memory)),
             _ if op.has_effect() || op.observes_others() => open.clear(),
             _ if op.label().is_some() && !self.source.only_computes(op) => open.clear(),

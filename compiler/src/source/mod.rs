@@ -142,6 +142,8 @@ pub enum Intrinsic {
     Atomic([ir::AtomicOp; 3]),
     /// A fence, with an ordering and a scope.
     Fence,
+    /// [`ir::Op::Prefetch`] of what a reference points to, if that is in a buffer.
+    Prefetch,
     /// Something that needs work-groups.
     Group(GroupIntrinsic),
 }

@@ -5,7 +5,7 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
     process,
     sync::{
-        Condvar, Mutex, PoisonError,
+        Condvar, LazyLock, Mutex, PoisonError,
         atomic::{AtomicU32, Ordering},
     },
     thread,
@@ -24,6 +24,8 @@ struct Pool {
     is_exiting: bool,
 }
 
+static THREADS: LazyLock<usize> =
+    LazyLock::new(|| thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, MAX_THREADS)));
 static POOL: Mutex<Pool> = Mutex::new(Pool { waiting: VecDeque::new(), threads: 0, is_exiting: false });
 static THREAD_ENDED: Condvar = Condvar::new();
 /// The process that has the threads. A forked one has none of them, and starts none: they may have held locks.
@@ -31,7 +33,6 @@ static OWNER: AtomicU32 = AtomicU32::new(0);
 
 /// Runs a compile on another thread. It is dropped if the process exits first.
 pub fn compile_in_background(compile: impl FnOnce() + Send + 'static) {
-    let most = thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, MAX_THREADS));
     match OWNER.compare_exchange(0, process::id(), Ordering::Relaxed, Ordering::Relaxed) {
         Ok(_) => stop_at_exit(),
         Err(owner) if owner != process::id() => return,
@@ -39,7 +40,7 @@ pub fn compile_in_background(compile: impl FnOnce() + Send + 'static) {
     }
     let mut pool = lock(&POOL);
     pool.waiting.push_back(Box::new(compile));
-    if pool.threads < most && !pool.is_exiting {
+    if pool.threads < *THREADS && !pool.is_exiting {
         match thread::Builder::new().name("falx-optimiser".into()).spawn(serve) {
             Ok(_) => pool.threads += 1,
             Err(_) if pool.threads == 0 => pool.waiting.clear(),

@@ -216,7 +216,7 @@ impl Flattener<'_> {
         for instruction in &region.instructions {
             match instruction.op {
                 Op::At(site) => self.site = site,
-                Op::HasFailed => {}
+                Op::HasFailed | Op::Prefetch { .. } => {}
                 _ => self.instruction(instruction)?,
             }
         }

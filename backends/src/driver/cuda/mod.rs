@@ -165,8 +165,8 @@ impl Vendor for Cuda {
         self.finish(kernel, code)
     }
 
-    unsafe fn resources(&self, machine_code: &[u8]) -> Option<[u32; 2]> {
-        self.enter(|| occupancy::resources(&self.driver, machine_code)).ok()
+    unsafe fn resources(&self, code: &Code) -> Option<[u32; 2]> {
+        self.enter(|| occupancy::resources(&self.driver, &code.bytes, &code.entry)).ok()
     }
 
     fn finish(&self, _kernel: &ir::Kernel, mut code: Code) -> Result<Code> {
@@ -176,11 +176,11 @@ impl Vendor for Cuda {
         code.bytes = self.enter(|| match code.group {
             Some(group) => occupancy::assemble_densely(
                 &self.driver,
-                &code.bytes,
+                &code,
                 group.threads.iter().product(),
                 self.facts.threads_each,
             ),
-            None => assemble::assemble(&self.driver.own, code.bytes),
+            None => assemble::assemble(&self.driver.own, code.bytes.clone()),
         })?;
         Ok(code)
     }

@@ -4,6 +4,7 @@
 //! NVIDIA's assembler does not weigh that.
 
 use super::{api::Driver, assemble::assemble};
+use crate::Code;
 use crate::driver::{Result, gpu::with_function};
 
 const FUNCTION_STACK_SIZE: u32 = 3;
@@ -16,16 +17,16 @@ const STEP: u32 = 8;
 const MAX_REGISTERS: u32 = 64;
 
 /// Assembles a kernel whose groups have this many items, for the current context.
-pub fn assemble_densely(driver: &Driver, ptx: &[u8], items: u32, resident_threads: u32) -> Result<Vec<u8>> {
-    let (plain, text) = (assemble(&driver.own, ptx.to_vec())?, String::from_utf8_lossy(ptx));
+pub fn assemble_densely(driver: &Driver, code: &Code, items: u32, resident_threads: u32) -> Result<Vec<u8>> {
+    let (plain, text) = (assemble(&driver.own, code.bytes.clone())?, String::from_utf8_lossy(&code.bytes));
     if !text.contains("bar.sync") {
         return Ok(plain);
     }
-    let [registers, spilled] = resources(driver, &plain)?;
+    let [registers, spilled] = resources(driver, &plain, &code.entry)?;
     let Some(groups) = denser(registers, items, resident_threads) else { return Ok(plain) };
     let dense =
         assemble(&driver.own, text.replacen(".reqntid", &format!(".minnctapersm {groups}\n.reqntid"), 1).into_bytes())?;
-    Ok(if resources(driver, &dense)?[1] <= spilled { dense } else { plain })
+    Ok(if resources(driver, &dense, &code.entry)?[1] <= spilled { dense } else { plain })
 }
 
 /// The groups that would fit with one step fewer of registers, if those are more.
@@ -39,11 +40,11 @@ fn denser(registers: u32, items: u32, resident_threads: u32) -> Option<u32> {
 }
 
 /// The registers of a thread, and its bytes of stack.
-pub fn resources(driver: &Driver, machine_code: &[u8]) -> Result<[u32; 2]> {
+pub fn resources(driver: &Driver, machine_code: &[u8], entry: &str) -> Result<[u32; 2]> {
     let (mut registers, mut stack) = (0, 0);
     // SAFETY: the driver made the code, and each call writes only the variable that it is given.
     unsafe {
-        with_function(&driver.shared, machine_code, |function| {
+        with_function(&driver.shared, machine_code, entry, |function| {
             driver.own.function_attribute(&mut registers, FUNCTION_REGISTERS, function)?;
             driver.own.function_attribute(&mut stack, FUNCTION_STACK_SIZE, function)?;
             Ok(false)

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     Code, GroupNeeds,
-    abi::{ENTRY, Header, MIN_GPU_AREA_SIZE},
+    abi::{Header, MIN_GPU_AREA_SIZE},
     driver::{Block, DeviceKind, DriverError, Executable, Result, Stream},
 };
 
@@ -17,8 +17,13 @@ use crate::{
 /// # Safety
 ///
 /// The code is whole and is for this GPU, since the driver is not told its length. It outlives a module that is kept.
-pub unsafe fn with_function(api: &Api, machine_code: &[u8], keep: impl FnOnce(usize) -> Result<bool>) -> Result<usize> {
-    let entry = CString::new(ENTRY).expect("the name has no NUL");
+pub unsafe fn with_function(
+    api: &Api,
+    machine_code: &[u8],
+    entry: &str,
+    keep: impl FnOnce(usize) -> Result<bool>,
+) -> Result<usize> {
+    let entry = CString::new(entry).expect("the name has no NUL");
     let (mut module, mut function) = (0, 0);
     // SAFETY: the caller's promise. Nothing has launched from a module that is unloaded.
     unsafe {
@@ -51,7 +56,7 @@ impl<V: Vendor> Kernel<V> {
         let machine_code = code.bytes.clone();
         let prepare = |function| vendor.prepare(function, code).map(|()| true);
         // SAFETY: the caller's promise.
-        let function = vendor.enter(|| unsafe { with_function(vendor.api(), &machine_code, prepare) })?;
+        let function = vendor.enter(|| unsafe { with_function(vendor.api(), &machine_code, &code.entry, prepare) })?;
         // Only AMD's votes need it, and on NVIDIA any local memory comes out of the cache.
         let least_area = if vendor.facts().kind == DeviceKind::Cuda { 0 } else { MIN_GPU_AREA_SIZE };
         Ok(Self {

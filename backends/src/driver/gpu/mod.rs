@@ -98,7 +98,7 @@ impl<V: Vendor> Compiler for Gpu<V> {
 
     unsafe fn resources(&self, image: &[u8]) -> Option<[u32; 2]> {
         // SAFETY: the caller's promise.
-        unsafe { self.vendor.resources(&image::unpack(image).ok()?.bytes) }
+        unsafe { self.vendor.resources(&image::unpack(image).ok()?) }
     }
 
     unsafe fn load(&self, image: &[u8]) -> Result<Box<dyn Executable>> {

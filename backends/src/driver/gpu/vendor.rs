@@ -124,7 +124,7 @@ pub trait Vendor: Send + Sync + Sized + 'static {
     /// # Safety
     ///
     /// The code is from [`compile`](Self::compile) or [`finish`](Self::finish).
-    unsafe fn resources(&self, _machine_code: &[u8]) -> Option<[u32; 2]> {
+    unsafe fn resources(&self, _code: &Code) -> Option<[u32; 2]> {
         None
     }
 

@@ -5,7 +5,7 @@ use std::ptr;
 use inkwell::llvm_sys::{core, ir_reader};
 use inkwell::values::{AsValueRef, InstructionOpcode as Opcode};
 
-use super::{Built, CompileError, Emitter, Isa, Part};
+use super::{Built, CompileError, Emitter, Isa, Part, freeze};
 use crate::ir::{Atomic, AtomicOp, Ordering, Scalar, Scope, Value};
 
 /// An atomic access to a place that is already found.
@@ -32,7 +32,7 @@ impl<'c> Emitter<'_, 'c> {
         let scope = if is_local && ordering == Ordering::Relaxed { scope.min(Scope::Group) } else { scope };
         let old = self.request(Request { op, ty, place, is_local, operands, ordering, scope })?;
         // Plain stores may race with it, and local memory starts out unwritten.
-        Ok(old.map(|old| self.freeze(old)))
+        Ok(old.map(|old| freeze(&self.builder, old)))
     }
 
     pub(super) fn request(&self, request: Request<'_, 'c>) -> Built<Option<Part<'c>>> {

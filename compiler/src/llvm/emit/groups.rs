@@ -4,7 +4,7 @@ use inkwell::module::Linkage;
 use inkwell::values::{InstructionOpcode as Opcode, PointerValue};
 
 use super::isa::{GROUP_IN_GRID, THREAD_IN_GROUP};
-use super::{Built, CompileError, Emitter, Isa, Part};
+use super::{Built, CompileError, Emitter, Isa, Part, freeze};
 use crate::abi::MIN_GPU_AREA_SIZE;
 use crate::ir::{Group, Launch, MemoryData, Op, Ordering, Scalar, Scope, Space, Value};
 
@@ -114,7 +114,7 @@ impl<'c> Emitter<'_, 'c> {
             })?;
             self.barrier(Scope::Group)?;
             // A wave that has left wrote nothing.
-            Ok(self.freeze(total))
+            Ok(freeze(&self.builder, total))
         };
         if !borrows {
             return exchange();

@@ -9,7 +9,7 @@ use inkwell::module::{FlagBehavior, Module};
 use inkwell::values::{FunctionValue, InstructionOpcode as Opcode, PointerValue};
 
 use super::{Built, Emitter, Isa, Machine, Part};
-use crate::abi::{ARGUMENTS_AT, ENTRY, Header, MAX_GROUP_SIZE, Tile};
+use crate::abi::{ARGUMENTS_AT, Header, MAX_GROUP_SIZE, Tile};
 use crate::ir::{FloatMode, Group, Kernel, Launch, Scalar};
 
 pub(super) const THREAD_IN_GROUP: [&str; 2] = ["nvvm.read.ptx.sreg.tid", "amdgcn.workitem.id"];
@@ -46,7 +46,7 @@ pub(super) fn declare_entry<'c>(
         Isa::Nvptx => context.void_type().fn_type(&[pointer(0)], false),
         Isa::Amdgpu => context.void_type().fn_type(&[pointer(AMDGPU_CONSTANT_SPACE)], false),
     };
-    let function = module.add_function(ENTRY, signature, None);
+    let function = module.add_function(&kernel.entry(), signature, None);
     let kind = Attribute::get_named_enum_kind_id;
     let flag = |place, name, value| function.add_attribute(place, context.create_enum_attribute(kind(name), value));
     let option = |name: &str, value: &str| {

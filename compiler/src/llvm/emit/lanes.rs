@@ -64,25 +64,35 @@ impl<'c> Emitter<'_, 'c> {
         Ok(bits)
     }
 
-    /// LLVM has no shuffle with a variable pattern, but makes one instruction of this, as it does for a constant one.
+    /// AVX2 permutes only within a register, so there each half of the vector is permuted, and each lane picks from one.
     pub(super) fn permute(&self, vector: Value, lanes: Value) -> Built<Parts<'c>> {
         let (ty, mut parts) = (self.kernel.type_of(vector), self.parts(vector));
-        while let [Part::VectorValue(first), _, ..] = parts[..] {
-            let width = 2 * first.get_type().get_size() as u16;
+        let most = if ty.scalar.bits() == 32 { 2 } else { 1 };
+        while parts.len() > most {
+            let width = 2 * parts[0].into_vector_value().get_type().get_size() as u16;
             parts = parts.chunks(2).map(|pair| self.shuffle(pair[0], pair[1], 0..width)).collect::<Built<_>>()?;
         }
-        let last = self.constant(self.piece_type(self.kernel.type_of(lanes)), (ty.lanes - 1).into());
+        let number = |number: u16| self.constant(self.piece_type(self.kernel.type_of(lanes)), number.into());
+        let width = ty.lanes / parts.len() as u16;
         let permute_part = |lanes| {
-            let (lanes, mut part) =
-                (self.apply(Opcode::And, lanes, last)?, self.part_type(ty).into_vector_type().get_poison());
-            for lane in 0..self.part_lanes(ty) {
-                let from = self.lane_of(lanes, lane)?.into_int_value();
-                let value = self.builder.build_extract_element(parts[0].into_vector_value(), from, "")?;
-                part = self.builder.build_insert_element(part, value, self.word(lane.into()).into_int_value(), "")?;
-            }
-            Ok(part.into())
+            let within = self.apply(Opcode::And, lanes, number(width - 1))?;
+            let low = self.pick(parts[0], within, ty)?;
+            let Some(&high) = parts.get(1) else { return Ok(low) };
+            let half = self.apply(Opcode::And, lanes, number(width))?;
+            self.select(self.compare_integers(IntPredicate::EQ, half, number(0))?, low, self.pick(high, within, ty)?)
         };
         self.parts(lanes).into_iter().map(permute_part).collect()
+    }
+
+    /// LLVM has no shuffle with a variable pattern, but makes one instruction of this, as it does for a constant one.
+    fn pick(&self, source: Part<'c>, lanes: Part<'c>, ty: Type) -> Built<Part<'c>> {
+        let mut part = self.part_type(ty).into_vector_type().get_poison();
+        for lane in 0..self.part_lanes(ty) {
+            let from = self.lane_of(lanes, lane)?.into_int_value();
+            let value = self.builder.build_extract_element(source.into_vector_value(), from, "")?;
+            part = self.builder.build_insert_element(part, value, self.word(lane.into()).into_int_value(), "")?;
+        }
+        Ok(part.into())
     }
 
     /// An `i64` with a bit for each lane of one part.

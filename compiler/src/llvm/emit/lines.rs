@@ -10,7 +10,6 @@ use inkwell::module::{FlagBehavior, Module};
 use inkwell::values::{AsValueRef, FunctionValue};
 use rustc_hash::FxHashMap;
 
-use crate::abi::ENTRY;
 use crate::ir::Line;
 
 /// `DICompileUnit::DebugDirectivesOnly`. With any other kind PTX is marked `debug`, which the driver does not optimise.
@@ -65,10 +64,10 @@ impl Locator {
                 builder, language, file, none, 0, 1, none, 0, 0, none, 0, DIRECTIVES_ONLY, 0, 0, 0, none, 0, none, 0,
             );
             let ty = di::LLVMDIBuilderCreateSubroutineType(builder, file, ptr::null_mut(), 0, di::LLVMDIFlagZero);
-            let (name, line) = (ENTRY.as_ptr().cast(), first.number);
+            let (name, line) = (function.get_name(), first.number);
             #[rustfmt::skip]
             let scope = di::LLVMDIBuilderCreateFunction(
-                builder, file, name, ENTRY.len(), none, 0, file, line, ty, 0, 1, line, di::LLVMDIFlagZero, 1,
+                builder, file, name.as_ptr(), name.count_bytes(), none, 0, file, line, ty, 0, 1, line, di::LLVMDIFlagZero, 1,
             );
             di::LLVMSetSubprogram(function.as_value_ref(), scope);
             let scopes = FxHashMap::from_iter([(first.file.clone(), scope)]);

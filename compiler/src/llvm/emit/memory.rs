@@ -1,15 +1,16 @@
 //! Loads and stores, and what LLVM may know about them.
 
 use inkwell::attributes::AttributeLoc;
+use inkwell::builder::Builder;
 use inkwell::llvm_sys::core::{LLVMBuildFreeze, LLVMBuildGEP2};
 use inkwell::module::Linkage;
 use inkwell::types::{AsTypeRef, BasicType, BasicTypeEnum};
 use inkwell::values::{AsValueRef, BasicValue, CallSiteValue, InstructionOpcode, InstructionValue, PointerValue};
 
-use super::{Built, Emitter, Part, Parts};
+use super::{Built, Emitter, Isa, Part, Parts};
 use crate::abi::{AREA_ALIGN, ARGUMENTS_AT};
-use crate::ir::{Access, Memory, Scalar, Space, Type, Value};
-use crate::passes::Area;
+use crate::ir::{Access, Memory, Op, Scalar, Space, Type, Value};
+use crate::passes::{Area, Hardware};
 
 /// Past this many shared memories, the lists of what each access does not touch would grow quadratically.
 const MAX_ALIAS_SCOPES: usize = 16;
@@ -26,6 +27,15 @@ pub(super) struct Piece<'c> {
 impl<'c> Emitter<'_, 'c> {
     /// Finds the start of each memory in use. This goes in the entry block, where LLVM wants its `alloca`s.
     pub(super) fn locate_memories(&mut self) -> Built<()> {
+        let scatters =
+            |op: &Op| matches!(op, Op::StoreLanes { access, .. } if self.kernel.type_of(access.offset).lanes > 1);
+        if matches!(self.hardware, Hardware::Cpu(simd) if !simd.has_cheap_masks())
+            && self.kernel.instructions().any(|it| scatters(&it.op))
+        {
+            let sink = self.builder.build_alloca(self.llvm_type(Scalar::I128), "")?;
+            aligned(sink.as_instruction_value(), Scalar::I128.size());
+            self.sink = Some(sink);
+        }
         for memory in self.kernel.instructions().filter_map(|it| it.op.memory()) {
             if self.memories[memory].is_none() {
                 self.memories[memory] = Some(self.locate(memory)?);
@@ -132,6 +142,20 @@ impl<'c> Emitter<'_, 'c> {
         self.store_piece(memory, piece, self.scalar(value)).map(drop)
     }
 
+    pub(super) fn prefetch(&self, memory: Memory, offset: Value) -> Built<()> {
+        let place = self.displace(self.start(memory), self.scalar(offset));
+        match self.isa {
+            Isa::Nvptx => self.assembly("prefetch.global.L2 [$0];", "l".into(), None, &[place], true).map(drop),
+            Isa::X86 => {
+                let [to_read, into_level_2, data] = [0, 2, 1].map(|it| self.constant(Scalar::I32, it));
+                self.call(self.intrinsic("prefetch", &[place.get_type()])?, &[place, to_read, into_level_2, data])
+                    .map(drop)
+            }
+            // No GPU that Falx knows has one for a vector of addresses.
+            Isa::Amdgpu => Ok(()),
+        }
+    }
+
     fn natural_align(&self, memory: Memory, ty: Type) -> u32 {
         ty.scalar.size().min(self.kernel.memories[memory].align)
     }
@@ -198,18 +222,23 @@ impl<'c> Emitter<'_, 'c> {
             return Ok(value);
         }
         // To LLVM a racing or uninitialised load is `undef`, which could pass a bounds check and then be another value.
-        Ok(self.freeze(value))
+        Ok(freeze(&self.builder, value))
     }
 
-    pub(super) fn freeze(&self, value: Part<'c>) -> Part<'c> {
-        // SAFETY: the builder is placed, and the value is its context's.
-        unsafe { Part::new(LLVMBuildFreeze(self.builder.as_mut_ptr(), value.as_value_ref(), c"".as_ptr())) }
-    }
-
-    pub(super) fn store_piece(&self, memory: Memory, piece: Piece<'c>, value: Part<'c>) -> Built<InstructionValue<'c>> {
+    pub(super) fn store_piece(
+        &self,
+        memory: Memory,
+        mut piece: Piece<'c>,
+        value: Part<'c>,
+    ) -> Built<InstructionValue<'c>> {
         let store = match piece.mask {
             None => self.write(piece.place, value, piece.align)?,
-            Some(mask) => {
+            Some(mut mask) => {
+                if let (Part::VectorValue(places), Some(sink)) = (piece.place, self.sink) {
+                    let sinks = self.displace(sink, self.constant(Type { scalar: Scalar::I64, ..piece.ty }, 0));
+                    piece.place = self.select(mask, places.into(), sinks)?;
+                    mask = self.constant(Type { scalar: Scalar::Bool, ..piece.ty }, 1);
+                }
                 let name = if piece.place.is_vector_value() { "masked.scatter" } else { "masked.store" };
                 instruction_of(self.call_masked(name, &piece, vec![value, piece.place, mask], 1)?)
             }
@@ -255,6 +284,13 @@ impl<'c> Emitter<'_, 'c> {
             self.annotate(access, "noalias", &others);
         }
     }
+}
+
+/// Inkwell has no such call.
+pub(in crate::llvm) fn freeze<'c>(builder: &Builder<'c>, value: Part<'c>) -> Part<'c> {
+    assert!(builder.get_insert_block().is_some(), "the builder is placed");
+    // SAFETY: the builder is placed, and the value is its context's.
+    unsafe { Part::new(LLVMBuildFreeze(builder.as_mut_ptr(), value.as_value_ref(), c"".as_ptr())) }
 }
 
 fn aligned(instruction: Option<InstructionValue<'_>>, align: u32) -> InstructionValue<'_> {

@@ -28,6 +28,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use self::lines::Locator;
+pub(super) use self::memory::freeze;
 pub(super) use self::ptx::PURE;
 use super::{CompileError, Isa, Machine};
 use crate::ir::{Exit, Instruction, Kernel, Label, Launch, Memory, Op, Region, Value};
@@ -73,6 +74,8 @@ struct Emitter<'a, 'c> {
     writable: Vec<Memory>,
     /// The local memories that a CPU should keep out of its registers.
     broadcast: Vec<Memory>,
+    /// Where a scatter's inactive lanes store, on a CPU that would otherwise branch on each lane.
+    sink: Option<PointerValue<'c>>,
     breaks: SecondaryMap<Label, Option<Landing<'c>>>,
     continues: SecondaryMap<Label, Option<Landing<'c>>>,
     /// The metadata of the loops that LLVM should unroll.
@@ -117,6 +120,7 @@ pub(super) fn kernel<'c>(
         breaks,
         continues,
         panics,
+        sink: None,
         own_reports: 0,
         unrolling: SecondaryMap::new(),
         locator: None,
@@ -189,6 +193,7 @@ impl<'c> Emitter<'_, 'c> {
             Op::Permute { vector, lanes } => self.permute(vector, lanes)?,
             Op::Print(ref report) => return self.print(report),
             Op::Store { memory, offset, value } => return self.store(memory, offset, value),
+            Op::Prefetch { memory, offset } => return self.prefetch(memory, offset),
             Op::StoreLanes { access, value, streaming } => return self.store_lanes(access, value, streaming),
             Op::Load { memory, offset } => smallvec![self.load(memory, offset, self.kernel.type_of(results[0]))?],
             Op::LoadLanes(access) => self.load_lanes(access, self.kernel.type_of(results[0]))?,

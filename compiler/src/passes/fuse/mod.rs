@@ -40,6 +40,8 @@ pub enum Obstacle {
     Waits,
     #[error("one of them has assembly with effects")]
     Assembly,
+    #[error("one of them prefetches")]
+    Prefetches,
     #[error("one of them has `#[constant]` parameters")]
     Constants,
     #[error("the fused kernel would be too large")]
@@ -89,6 +91,9 @@ impl Stage {
         }
         if has(Op::is_volatile_assembly) {
             return Err(Obstacle::Assembly);
+        }
+        if has(|op| matches!(op, Op::Prefetch { .. })) {
+            return Err(Obstacle::Prefetches);
         }
         let size = kernel.instructions().count();
         if size > MAX_SIZE || !nests_within(&kernel, kernel.body, MAX_DEPTH) {

@@ -57,6 +57,21 @@ impl<'a> Widener<'a> {
         self.shared(memory, offset, ty, mask, &|this, access| this.store_or_stream(access, value));
     }
 
+    /// One for each cache line of the lanes. A CPU ignores a bad address, so inactive lanes may take part.
+    pub(super) fn prefetch(&mut self, memory: Memory, offset: Value) {
+        let lanes_in_line = match self.shapes.of(offset) {
+            Shape::Linear(stride) => {
+                u64::from(LINE).checked_div(stride.unsigned_abs()).unwrap_or(self.gang.lanes.into())
+            }
+            _ => 1,
+        };
+        for lane in (0..u64::from(self.gang.lanes)).step_by(lanes_in_line.max(1) as usize) {
+            let lane = self.out.index(lane);
+            let offset = self.lane(offset, lane);
+            self.out.push(Op::Prefetch { memory, offset }, Values::new());
+        }
+    }
+
     /// Stores the lanes of `mask`, and writes the access's other lanes back. Unlike a masked store, this lets LLVM keep the
     /// memory in registers.
     fn blend(&mut self, access: Access, mut value: Value, mask: Value) {

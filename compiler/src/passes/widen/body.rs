@@ -150,6 +150,7 @@ impl Widener<'_> {
             }
             Op::Assert { condition, ref report } => return self.assert(condition, report, mask),
             Op::Store { memory, offset, value } => return self.store(memory, offset, value, mask),
+            Op::Prefetch { memory, offset } => return self.prefetch(memory, offset),
             Op::Load { memory, offset } => self.load(memory, offset, results[0], mask),
             Op::Print(_) | Op::Assembly(_) if results.is_empty() => {
                 assert_eq!(self.gang.lanes, 1, "a kernel that prints is not widened");

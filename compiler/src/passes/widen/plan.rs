@@ -87,11 +87,14 @@ impl Planner<'_> {
         (shape != Shape::UNIFORM).then_some(Traffic { memory, offset, size, is_consecutive })
     }
 
-    /// The buffers that are stored to in vectors and never loaded.
+    /// The buffers that are stored to only in vectors, and never loaded. A line that bypasses the caches is slow to touch again.
     pub(super) fn write_only_outputs(&self) -> Vec<Memory> {
         let kernel = self.kernel;
         let mut outputs: Vec<_> = self.traffic().filter(|it| it.is_consecutive).map(|it| it.memory).collect();
         outputs.retain(|&memory| matches!(kernel.memories[memory].space, Space::Buffer { writable: true, .. }));
+        for scattered in self.traffic().filter(|it| self.shapes.of(it.offset) == Shape::Varying) {
+            outputs.retain(|&output| output != scattered.memory);
+        }
         for instruction in kernel.instructions() {
             match instruction.op {
                 Op::Load { memory, .. } => outputs.retain(|&output| output != memory),
@@ -137,7 +140,7 @@ impl Planner<'_> {
             && self.kernel.instructions().all(|it| match it.op {
                 // A warp would go round until the slowest of several times as many items was done.
                 Op::Loop { label, .. } => !self.shapes.is_masked(label),
-                Op::Atomic(_) => false,
+                Op::Atomic(_) | Op::Prefetch { .. } => false,
                 _ => !it.op.is_volatile_assembly(),
             })
             && traffic().all(is_wide);

@@ -77,7 +77,7 @@ impl Analysis {
         match *op {
             Op::Atomic(_) => ALL,
             Op::Assert { condition, .. } => self.values[condition],
-            Op::Store { memory, .. } => of(&op.operands()) | self.memories[memory],
+            Op::Store { memory, .. } | Op::Prefetch { memory, .. } => of(&op.operands()) | self.memories[memory],
             _ => op.label().map_or_else(|| of(results), |label| self.constructs[label]),
         }
     }
@@ -150,7 +150,7 @@ impl Survey<'_> {
     /// Gives whether nothing has been written by an item that gets past the region.
     fn region(&mut self, region: Region, was_clean: bool) -> bool {
         let (kernel, mut is_clean) = (self.kernel, was_clean);
-        let writes = |op: &Op| op.has_effect() && !matches!(op, Op::Assert { .. } | Op::At(_));
+        let writes = |op: &Op| op.has_effect() && !matches!(op, Op::Assert { .. } | Op::At(_) | Op::Prefetch { .. });
         for Instruction { op, results } in &kernel.regions[region].instructions {
             match *op {
                 Op::Loop { body, .. } => is_clean &= !kernel.instructions_in(body).any(|it| writes(&it.op)),
