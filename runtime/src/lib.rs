@@ -48,7 +48,7 @@ pub use lists::{Buffers, Shape};
 pub use queue::{NativeStream, Queue, TaskResult};
 pub use range::{GroupItem, LaunchRange, NdRange, check_shape};
 pub use recording::{Recording, Sequence};
-pub use reduction::{Replaced, TOTALS_PER_ITEM, with_scratch};
+pub use reduction::{Replaced, TOTALS_PER_ITEM, as_scratch, with_scratch};
 pub use timer::Timer;
 
 /// What the optimiser does, and how to steer it.

@@ -3,7 +3,11 @@
 //! The kernel runs in groups, even over a plain range, and each leaves its total in a buffer of this module's. More
 //! launches then combine the totals until one is left. Nothing depends on timing, so neither does a float's rounding.
 
-use std::{alloc::Layout, mem, sync::Arc};
+use std::{
+    alloc::Layout,
+    mem,
+    sync::{Arc, atomic::Ordering::Relaxed},
+};
 
 use falx_compiler::Plain;
 
@@ -125,8 +129,17 @@ pub fn with_scratch<S: StorageMut, T: Plain, R>(
     // SAFETY: nothing else has it, and any bits are valid for the elements of both its old and its new user.
     let old = scratch.find(Layout::new::<T>(), len).map(|raw| unsafe { Buffer::from_raw(raw) });
     let mut buffer = old.unwrap_or_else(|| Buffer::zeroed(len));
-    let outcome = work(result, &mut buffer);
+    let outcome = as_scratch(&mut buffer, |buffer| work(result, buffer));
     scratch.taken.push(buffer.into_raw());
+    outcome
+}
+
+/// Lends a buffer to an algorithm for contents that are no result.
+#[doc(hidden)]
+pub fn as_scratch<T, R>(buffer: &mut Buffer<T>, work: impl FnOnce(&mut Buffer<T>) -> R) -> R {
+    buffer.region().raw.is_scratch.store(true, Relaxed);
+    let outcome = work(buffer);
+    buffer.region().raw.is_scratch.store(false, Relaxed);
     outcome
 }
 

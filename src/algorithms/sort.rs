@@ -4,6 +4,7 @@
 //! Merrill's *Onesweep*: a group orders its tile in local memory, and learns from earlier tiles where each digit's run
 //! goes. Tiles are drawn as in [`board`](super::board), so no group waits for one that has not started.
 
+use falx_runtime::as_scratch;
 use falx_runtime::tool::{Limits, is_listing, list_grouped};
 
 use super::histogram::{self, tally};
@@ -60,12 +61,22 @@ fn run<K: Key, V: Element>(
         let (counters, size) = (tiling.sub_groups() * DIGITS, tiling.size());
         return queue.parallel_for(tiling.range(len), sort_one_tile(keys, values, counters, size, size));
     }
-
     let tiling = fit::<K, V>(SORT, device);
     let mut board = Buffer::zeroed(posts_at::<K>() + (LOOK_BACK + tiling.tiles(len)) * DIGITS);
+    as_scratch(&mut board, |board| in_passes(queue, tiling, board, keys, values))
+}
+
+fn in_passes<K: Key, V: Element>(
+    queue: &Queue,
+    tiling: Tiling,
+    board: &mut Buffer<usize>,
+    keys: &mut impl StorageMut<Element = K>,
+    values: &mut impl StorageMut<Element = V>,
+) -> Result<Event> {
+    let (device, len) = (queue.device(), len(keys));
     let (mut other_keys, mut other_values) = (queue.scratch(len)?, queue.scratch(super::len(values))?);
     let counting = histogram::tiling::<K>(device, len);
-    let call = count_digits(keys, counting.rounds, &mut board, K::BYTES * DIGITS);
+    let call = count_digits(keys, counting.rounds, board, K::BYTES * DIGITS);
     let mut event = queue.parallel_for(counting.range(len), call)?;
     // An odd number of passes starts from a copy, so as to end where the elements were.
     if K::BYTES % 2 == 1 {
@@ -74,9 +85,9 @@ fn run<K: Key, V: Element>(
     }
     for byte in 0..K::BYTES {
         event = if (K::BYTES - byte) % 2 == 0 {
-            pass(queue, tiling, byte, &mut board, (&*keys, &*values), (&mut other_keys, &mut other_values))
+            pass(queue, tiling, byte, board, (&*keys, &*values), (&mut other_keys, &mut other_values))
         } else {
-            pass(queue, tiling, byte, &mut board, (&other_keys, &other_values), (&mut *keys, &mut *values))
+            pass(queue, tiling, byte, board, (&other_keys, &other_values), (&mut *keys, &mut *values))
         }?;
     }
     Ok(event)

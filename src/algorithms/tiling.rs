@@ -180,7 +180,7 @@ impl Tiling {
 
 /// How far to prefetch. A GPU's cache grows with its compute units.
 pub fn tiles_ahead(device: Device) -> usize {
-    device.compute_units()
+    if device.is_gpu() { device.compute_units() } else { 0 }
 }
 
 /// One item's view of a stretch, which may reach past the buffer's end.

@@ -9,6 +9,7 @@ use crate::{Desk, Outcome};
 crate::tests! {
     each_device_and_target_has_its_figures_and_source_stays_text
     results_that_differ_are_named
+    an_algorithms_scratch_memory_is_no_result
     a_kernel_counts_only_for_the_device_that_ran_it
 }
 
@@ -44,6 +45,12 @@ fn results_that_differ_are_named(desk: &Desk) {
     let is_named = |line: &str| line.contains("cpu:x86-64-v2") && line.ends_with("DIFFERENT");
     assert!(table.lines().any(is_named) && table.contains("Some results differ"), "{table}");
     desk.falx("compare --device cpu --target hip:gfx942 -- level").fails_with("runs hip:gfx942; `falx emit`");
+}
+
+fn an_algorithms_scratch_memory_is_no_result(desk: &Desk) {
+    let gpu = Machine::with_mock_hip(&["gfx1100"]).unwrap();
+    let report = gpu.host(&mut desk.falx("compare --json -d cpu,hip -t generic -- scan 9000")).json();
+    assert_eq!(report["results_agree"], true, "{report}");
 }
 
 fn a_kernel_counts_only_for_the_device_that_ran_it(desk: &Desk) {

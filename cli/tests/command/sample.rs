@@ -63,6 +63,10 @@ pub fn run(arguments: &[String]) -> falx::Result<()> {
         }
         "algorithms" => algorithms(&queue, size)?,
         "scale" => queue.parallel_for(size, scale(&from, &mut to))?.wait()?,
+        "scan" => {
+            let (input, mut sums) = (Buffer::from_iter(0..size), Buffer::zeroed(size));
+            falx::algorithms::inclusive_scan(&queue, &input, &mut sums, Plus)?.wait()?
+        }
         "fails" => queue.parallel_for(size + 1, scale(&from, &mut to))?.wait()?,
         "endless" => {
             queue.parallel_for(size, scale(&from, &mut to))?.wait()?;

@@ -5,7 +5,7 @@ use std::{
     iter,
     ops::Range,
     ptr::{self, NonNull},
-    sync::{Arc, Mutex, OnceLock, Weak},
+    sync::{Arc, Mutex, OnceLock, Weak, atomic::AtomicBool},
 };
 
 use falx_backends::abi::GPU_BUFFER_ALIGN;
@@ -37,6 +37,8 @@ pub struct RawBuffer {
     pub(crate) this: Weak<Self>,
     /// The buffers of totals from the last reduction into it, with the element that took the result.
     pub(crate) totals: Mutex<(usize, Vec<Arc<Self>>)>,
+    /// Whether an algorithm has it for contents that depend on the device, which `falx compare` then leaves out.
+    pub(crate) is_scratch: AtomicBool,
 }
 
 /// A buffer's memory on one device that has its own.
@@ -89,6 +91,7 @@ impl RawBuffer {
             replicas: OnceLock::new(),
             this: this.clone(),
             totals: Mutex::default(),
+            is_scratch: AtomicBool::new(false),
         })
     }
 

@@ -1,13 +1,14 @@
 //! Hashes what launches write, so that two runs can be compared.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::atomic::Ordering::Relaxed};
 
 use falx_backends::driver::freeze;
 
 use super::{Tool, offset, protocol::Record};
 use crate::{
     Event, Queue, Result,
-    arguments::{Argument, buffers},
+    arguments::{Access, Argument, buffers},
+    buffer::Region,
     jobs::is_worker,
     launch::{Request, parallel_for},
     lock,
@@ -33,7 +34,7 @@ impl Tool {
     /// ones reach the optimiser's code, and those between run as they would.
     fn digest(&self, request: &Request, arguments: &[Argument], event: &Event) {
         // A host task may be what the launch waits for.
-        if !self.orders.digests || is_worker() {
+        if !self.orders.digests || is_worker() || outputs(arguments).next().is_none() {
             return;
         }
         let source = request.source as usize;
@@ -51,9 +52,14 @@ impl Tool {
     }
 }
 
+fn outputs<'a>(arguments: &'a [Argument]) -> impl Iterator<Item = Region<'a>> {
+    let is_output = |(region, access): &(Region, Access)| access.writes() && !region.raw.is_scratch.load(Relaxed);
+    buffers(arguments).filter(is_output).map(|(region, _)| region)
+}
+
 fn hash_outputs(arguments: &[Argument]) -> Result<[u8; 32]> {
     let mut hasher = blake3::Hasher::new();
-    for (region, _) in buffers(arguments).filter(|(_, access)| access.writes()) {
+    for region in outputs(arguments) {
         let mut bytes = Box::new_uninit_slice(region.size());
         region.read_into(&mut bytes)?;
         hasher.update(freeze(&mut bytes));

@@ -74,7 +74,7 @@ impl Write for Hoister<'_> {
     }
 }
 
-impl Hoister<'_> {
+impl<'a> Hoister<'a> {
     /// Appends both versions of a loop, if there is a check to save.
     fn version(&mut self, instruction: &Instruction) -> Option<()> {
         let Op::Loop { label, ref initial, body } = instruction.op else { return None };
@@ -163,10 +163,12 @@ impl Hoister<'_> {
             .then_some(counter)
     }
 
-    /// Whether a loop's guard tests its counter and nothing else.
-    fn counts(&self, guard: &Instruction, counter: Counter) -> bool {
-        self.definitions[guard.op.operands()[0]]
-            == Some(&Op::Compare(Compare::UnsignedLess, counter.parameter, counter.limit))
+    /// The instructions of a loop's body that do more than compute, after its guard, and whether that tests only the counter.
+    fn steps(&self, body: Region, counter: Counter) -> (impl Iterator<Item = &'a Instruction> + Clone + use<'a>, bool) {
+        let source = self.source;
+        let mut steps = source.regions[body].instructions.iter().filter(|it| !source.is_speculable(&it.op));
+        let test = steps.next().and_then(|guard| self.definitions[guard.op.operands()[0]]);
+        (steps, test == Some(&Op::Compare(Compare::UnsignedLess, counter.parameter, counter.limit)))
     }
 
     /// Some `a` and `b` for which `a < b` follows from a condition's outcome.

@@ -29,9 +29,7 @@ impl<'a> Hoister<'a> {
 
     /// Whether only its counter ends a loop, once `proved` holds.
     fn runs_every_round(&self, label: Label, body: Region, counter: Counter, proved: &[Value]) -> bool {
-        let (source, data) = (self.source, &self.source.regions[body]);
-        let mut steps = data.instructions.iter().filter(|it| !source.is_speculable(&it.op));
-        let is_counted = steps.next().is_some_and(|guard| self.counts(guard, counter));
+        let (source, (steps, is_counted)) = (self.source, self.steps(body, counter));
         let regions: Vec<_> = steps.flat_map(|it| it.op.regions()).flat_map(|it| source.regions_from(it)).collect();
         let inner: Vec<_> = source.instructions_in(body).filter_map(|it| it.op.label()).collect();
         let stays = |region: Region| match source.regions[region].exit {
@@ -45,8 +43,7 @@ impl<'a> Hoister<'a> {
 
     /// The loads from buffers before a loop's first barrier, if every check there is among the `proved`.
     fn loads_before_barrier(&self, body: Region, counter: Counter, proved: &[Value]) -> Vec<&'a Instruction> {
-        let source = self.source;
-        let steps = source.regions[body].instructions.iter().filter(|it| !source.is_speculable(&it.op)).skip(1);
+        let (source, (steps, _)) = (self.source, self.steps(body, counter));
         let most = if source.is_specialized() { MAX_SPECIALIZED_PREFETCHED } else { MAX_PREFETCHED };
         let mut loads = Vec::new();
         for step in steps {

@@ -23,8 +23,7 @@ impl<'a> Hoister<'a> {
         proved: &[Value],
     ) -> (Vec<&'a Instruction>, Vec<(Value, Value)>) {
         let (source, data) = (self.source, &self.source.regions[body]);
-        let mut steps = data.instructions.iter().filter(|it| !source.is_speculable(&it.op));
-        let is_counted = steps.next().is_some_and(|guard| self.counts(guard, counter));
+        let (steps, is_counted) = self.steps(body, counter);
         let is_straight = steps.clone().all(|it| match it.op.label() {
             Some(_) => source.only_computes(&it.op),
             None => !it.op.observes_others() || matches!(it.op, Op::Atomic(_)),
