@@ -64,10 +64,11 @@ impl<'c> Emitter<'_, 'c> {
         Ok(bits)
     }
 
-    /// AVX2 permutes only within a register, so there each half of the vector is permuted, and each lane picks from one.
+    /// AVX2 permutes by a variable pattern only within a register, so there each lane picks from one of two permuted halves.
     pub(super) fn permute(&self, vector: Value, lanes: Value) -> Built<Parts<'c>> {
         let (ty, mut parts) = (self.kernel.type_of(vector), self.parts(vector));
-        let most = if ty.scalar.bits() == 32 { 2 } else { 1 };
+        let is_constant = self.parts(lanes).iter().all(|part| part.into_vector_value().is_const());
+        let most = if ty.scalar.bits() == 32 && !is_constant { 2 } else { 1 };
         while parts.len() > most {
             let width = 2 * parts[0].into_vector_value().get_type().get_size() as u16;
             parts = parts.chunks(2).map(|pair| self.shuffle(pair[0], pair[1], 0..width)).collect::<Built<_>>()?;
